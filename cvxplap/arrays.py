@@ -1,0 +1,66 @@
+"""Array types, and the checks that turn a user's numbers into them."""
+
+import numbers
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+_Array = TypeVar("_Array", bound=np.ndarray)
+
+
+def frozen(array: _Array) -> _Array:
+    """Make `array` read-only, in place."""
+    array.setflags(write=False)
+    return array
+
+
+def as_floats(data: ArrayLike, name: str) -> Floats:
+    """Return a float64 copy of real numbers. Masked entries become NaN."""
+    try:
+        if np.iscomplexobj(data):
+            raise TypeError("they are complex")
+        if isinstance(data, np.ma.MaskedArray):
+            data = data.astype(float).filled(np.nan)
+        return np.array(data, dtype=float, order="C")
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def as_number(value: Any, name: str, *, above: float | None = None, least: float | None = None) -> float:
+    """Return a finite real number that is greater than `above` and no less than `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, not {value!r}.")
+    number = float(value)
+    if not np.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {value}.")
+    if above is not None and number <= above:
+        raise ValueError(f"{name} must be greater than {above:g}, not {value}.")
+    if least is not None and number < least:
+        raise ValueError(f"{name} must be at least {least:g}, not {value}.")
+    return number
+
+
+def as_count(value: Any, name: str, *, least: int = 1) -> int:
+    """Return a whole number that is no less than `least`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}.")
+    if int(value) < least:
+        raise ValueError(f"{name} must be at least {least}, not {value}.")
+    return int(value)
+
+
+def as_points(data: ArrayLike, name: str = "points") -> Floats:
+    """Return a read-only (n, d) copy of finite points. A vector is n points on a line."""
+    points = as_floats(data, name)
+    if points.ndim == 1:
+        points = points[:, None].copy()
+    if points.ndim != 2 or points.size == 0:
+        raise ValueError(f"{name} must have shape (n, d) with n and d at least 1, not {points.shape}.")
+    if not np.isfinite(points).all():
+        row, column = np.argwhere(~np.isfinite(points))[0]
+        raise ValueError(f"{name} must be finite, but row {row}, column {column} is {points[row, column]}.")
+    return frozen(points)

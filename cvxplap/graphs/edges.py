@@ -1,0 +1,187 @@
+"""Edge lists: reading them from arrays and matrices, checking them, and their connected components."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from cvxplap.arrays import Floats, Indices, as_count, as_floats
+from cvxplap.compiled import compiled
+
+MAX_NODES = 100_000_000
+MAX_EDGES = 100_000_000
+
+EdgeList = tuple[int, Indices, Indices, Floats]
+"""The number of nodes, then each edge's lower node, higher node and weight."""
+
+
+def check_edge_count(count: float, advice: str = "") -> None:
+    """Refuse a graph that would not fit in memory."""
+    if count > MAX_EDGES:
+        raise ValueError(
+            f"The graph would have about {count:,.0f} edges, and the limit is {MAX_EDGES:,}. {advice}"
+        )
+
+
+def _check_node_count(n: int) -> None:
+    if not 1 <= n <= MAX_NODES:
+        raise ValueError(f"A graph must have between 1 and {MAX_NODES:,} nodes, not {n:,}.")
+
+
+def _check_weights(heads: Indices, tails: Indices, weights: Floats, names: Sequence[Hashable] | None) -> None:
+    if weights.size and not (weights.min() >= 0 and weights.max() < np.inf):
+        bad = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))[0]
+        ends = tuple(names[node] if names else int(node) for node in (heads[bad], tails[bad]))
+        raise ValueError(f"Weights must be finite and not negative, but edge {ends} weighs {weights[bad]}.")
+
+
+def read_pairs(edges: ArrayLike, weights: ArrayLike | None, n: int | None) -> EdgeList:
+    """Check a list of node pairs in which each edge stands once."""
+    pairs = _as_pairs(edges)
+    check_edge_count(len(pairs))
+    weights = np.ones(len(pairs)) if weights is None else as_floats(weights, "weights")
+    if weights.shape != (len(pairs),):
+        raise ValueError(
+            f"weights must have one entry for each of the {len(pairs)} edges, not shape {weights.shape}."
+        )
+    heads, tails = np.minimum(pairs[:, 0], pairs[:, 1]), np.maximum(pairs[:, 0], pairs[:, 1])
+    highest = int(tails.max(initial=0))
+    n = highest + (len(pairs) > 0) if n is None else as_count(n, "n")
+    _check_node_count(n)
+    if highest >= n or heads.min(initial=0) < 0:
+        row = np.flatnonzero((heads < 0) | (tails >= n))[0]
+        raise ValueError(
+            f"Edge {row} is {tuple(pairs[row].tolist())}, but the nodes are numbered 0 to {n - 1}."
+        )
+    heads, tails = heads.astype(np.int32), tails.astype(np.int32)
+    _check_weights(heads, tails, weights, None)
+    head, tail = _repeated_edge(n, heads, tails)
+    if head >= 0:
+        rows = np.flatnonzero((heads == head) & (tails == tail))
+        raise ValueError(
+            f"Edge ({head}, {tail}) is a duplicate: it is in rows {rows[0]} and {rows[1]}. "
+            "List each edge once, in either direction."
+        )
+    return n, heads, tails, weights
+
+
+def _as_pairs(edges: ArrayLike) -> Indices:
+    pairs = np.asarray(edges)
+    if pairs.size == 0:
+        return np.empty((0, 2), np.int32)
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        raise ValueError(f"edges must have shape (m, 2), not {pairs.shape}.")
+    if pairs.dtype.kind in "iu":
+        return pairs
+    if pairs.dtype.kind != "f":
+        raise TypeError(
+            f"edges must hold node numbers, not {pairs.dtype}. For named nodes use Graph.from_networkx."
+        )
+    if (bad := np.argwhere((pairs != np.round(pairs)) | (np.abs(pairs) > 2**53))).size:
+        raise ValueError(
+            f"edges must hold whole node numbers, but row {bad[0, 0]} holds {pairs[tuple(bad[0])]}."
+        )
+    return pairs.astype(np.int64)
+
+
+@compiled
+def _repeated_edge(n: int, heads: Indices, tails: Indices) -> tuple[int, int]:
+    """Return the ends of an edge that is listed twice, or (−1, −1)."""
+    ends = np.zeros(n + 1, np.int32)
+    for head in heads:
+        ends[head + 1] += 1
+    for node in range(n):
+        ends[node + 1] += ends[node]
+    by_head = np.empty(len(heads), np.int32)
+    for edge in range(len(heads)):
+        by_head[ends[heads[edge]]] = tails[edge]
+        ends[heads[edge]] += 1
+    seen_from, start = np.zeros(n, np.int32), 0
+    for node in range(n):
+        for place in range(start, ends[node]):
+            if seen_from[by_head[place]] == node + 1:
+                return node, by_head[place]
+            seen_from[by_head[place]] = node + 1
+        start = ends[node]
+    return -1, -1
+
+
+def read_matrix(matrix: Any, symmetrize: str | None, names: Sequence[Hashable] | None = None) -> EdgeList:
+    """Check a weight matrix, and return its upper triangle."""
+    if symmetrize not in (None, "mean", "max", "min"):
+        raise ValueError(f"symmetrize must be 'mean', 'max', 'min' or None, not {symmetrize!r}.")
+    if not sp.issparse(matrix):
+        matrix = as_floats(matrix, "The weight matrix")
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"The weight matrix must be square, not of shape {matrix.shape}.")
+    _check_node_count(matrix.shape[0])
+    check_edge_count((matrix.nnz if sp.issparse(matrix) else np.count_nonzero(matrix)) / 2)
+    entries = sp.coo_array(matrix)
+    weights = as_floats(entries.data, "The weight matrix")  # before repeated entries are added: uint8 wraps
+    _check_weights(entries.row, entries.col, weights, names)
+    forward = sp.csr_array((weights, (entries.row, entries.col)), shape=entries.shape)
+    backward = forward.T.tocsr()
+    if symmetrize is None:
+        _check_symmetry(forward, backward, names)
+    if symmetrize == "mean":
+        merged = forward / 2 + backward / 2
+    else:
+        merged = forward.minimum(backward) if symmetrize == "min" else forward.maximum(backward)
+    upper = sp.triu(merged, k=1, format="coo")
+    return matrix.shape[0], upper.row, upper.col, upper.data
+
+
+def _check_symmetry(forward: Any, backward: Any, names: Sequence[Hashable] | None) -> None:
+    excess = (forward * (1 - 1e-12) - backward).tocoo()  # a kernel matrix is symmetric only up to rounding
+    if (uneven := np.flatnonzero(excess.data > 0)).size:
+        i, j = int(excess.row[uneven[0]]), int(excess.col[uneven[0]])
+        a, b = (names[i], names[j]) if names else (i, j)
+        raise ValueError(
+            f"The weights are not symmetric: ({a!r}, {b!r}) weighs {forward[i, j]} but ({b!r}, {a!r}) weighs "
+            f"{forward[j, i]}. Pass symmetrize='mean', 'max' or 'min'."
+        )
+
+
+def read_networkx(graph: Any, weight: str | None, symmetrize: str | None) -> EdgeList:
+    """Check a networkx graph. Parallel edges add up, and an edge without the attribute weighs 1."""
+    numbers = {name: number for number, name in enumerate(graph)}
+    key, triples = weight or "weight", list(graph.edges(data=True))
+    if weight and triples and not any(weight in data for _, _, data in triples):
+        found = sorted({str(name) for _, _, data in triples for name in data})
+        raise ValueError(f"No edge has the weight attribute {weight!r}. The edges have: {found}.")
+    heads = np.array([numbers[head] for head, _, _ in triples], np.int32)
+    tails = np.array([numbers[tail] for _, tail, _ in triples], np.int32)
+    weights = as_floats([data.get(key, 1) for _, _, data in triples], f"The edge attribute {key!r}")
+    if not graph.is_directed():
+        heads, tails, weights = np.r_[heads, tails], np.r_[tails, heads], np.r_[weights, weights]
+    matrix = sp.coo_array((weights, (heads, tails)), shape=(len(numbers),) * 2)
+    return read_matrix(matrix, symmetrize, list(numbers))
+
+
+def label_components(n: int, heads: Indices, tails: Indices) -> Indices:
+    """Number the connected components 0, 1, ... in the order of their first nodes."""
+    return _label_components(n, np.require(heads, np.int32, "CW"), np.require(tails, np.int32, "CW"))
+
+
+@compiled
+def _label_components(n: int, heads: Indices, tails: Indices) -> Indices:
+    parent = np.empty(n, np.int32)
+    for node in range(n):
+        parent[node] = node
+    for edge in range(len(heads)):
+        a, b = heads[edge], tails[edge]
+        while parent[a] != parent[b]:  # Rem's union: parents only ever decrease
+            if parent[a] < parent[b]:
+                a, b = b, a
+            above = parent[a]
+            parent[a] = parent[b]
+            a = above
+    count = 0
+    for node in range(n):
+        if parent[node] == node:
+            parent[node], count = count, count + 1
+        else:
+            parent[node] = parent[parent[node]]
+    return parent

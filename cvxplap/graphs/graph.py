@@ -1,0 +1,213 @@
+"""The immutable weighted graph."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import ArrayLike
+
+from cvxplap.arrays import Floats, Indices, as_count, as_number, as_points, frozen
+from cvxplap.graphs import edges as edge_lists
+from cvxplap.graphs.connectivity import connectivity_radius
+from cvxplap.graphs.kernels import Kernel, KernelLike, as_kernel
+from cvxplap.graphs.neighbors import nearest_neighbors, pairs_within
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Graph:
+    """An undirected weighted graph. Build one with a `from_...` method.
+
+    Attributes
+    ----------
+    n : int
+        The number of nodes.
+    heads, tails : (m,) arrays
+        The lower and the higher node of each edge. Loops and edges of weight zero are left out.
+    affinities : (m,) array
+        The weights, less the factor ε^-d of a graph with an ε, which may leave the floating-point range.
+    points : (n, d) array or None
+    epsilon : float or None
+    kernel : Kernel or None
+    names : tuple or None
+        The name of each node, by which labels and results then go.
+    """
+
+    n: int
+    heads: Indices
+    tails: Indices
+    affinities: Floats
+    points: Floats | None = None
+    epsilon: float | None = None
+    kernel: Kernel | None = None
+    names: tuple[Hashable, ...] | None = None
+
+    def __post_init__(self) -> None:
+        kept: Any = (self.affinities > 0) & (self.heads != self.tails)
+        kept = slice(None) if kept.all() else kept
+        for field, kind in (("heads", np.int32), ("tails", np.int32), ("affinities", np.float64)):
+            object.__setattr__(self, field, frozen(np.ascontiguousarray(getattr(self, field)[kept], kind)))
+        if self.points is not None and len(frozen(self.points)) != self.n:
+            raise ValueError(f"The graph has {self.n} nodes, but there are {len(self.points)} points.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy goes through the constructor, so that its arrays are read-only too.
+        return type(self), tuple(getattr(self, field) for field in self.__dataclass_fields__)
+
+    @classmethod
+    def from_points(
+        cls, points: ArrayLike, epsilon: float | None = None, kernel: KernelLike = "indicator"
+    ) -> Self:
+        """Join points with the weights W_ij = ε^-d η(‖x_i − x_j‖ / ε).
+
+        Parameters
+        ----------
+        points : (n, d) or (n,) array-like
+        epsilon : float, optional
+            By default, 1% above the connectivity radius.
+        kernel : "indicator", "gaussian", function or Kernel
+            η. The named kernels are 1 and exp(−4t²) for t ≤ 1, and 0 beyond.
+        """
+        points, kernel = as_points(points), as_kernel(kernel)
+        if epsilon is None:
+            epsilon = 1.01 * connectivity_radius(points) / min(kernel.support, 1) or 1.0
+        epsilon = as_number(epsilon, "epsilon", above=0)
+        heads, tails, distances = pairs_within(points, epsilon * kernel.support)
+        distances /= epsilon
+        return cls(len(points), heads, tails, kernel(distances), points, epsilon, kernel)
+
+    @classmethod
+    def from_neighbors(cls, points: ArrayLike, k: int | None = None, kernel: KernelLike = "gaussian") -> Self:
+        """Join each point to its k nearest neighbours (by default 10, or all if there are fewer).
+
+        Point i gives its neighbour j the weight η(‖x_i − x_j‖ / r_i), with r_i the distance to its k-th
+        neighbour. An edge weighs the mean of its two directions.
+        """
+        points, kernel = as_points(points), as_kernel(kernel)
+        n = len(points)
+        if n == 1 and k is None:
+            return cls.from_edges([], n=1, points=points)
+        k = min(10, n - 1) if k is None else as_count(k, "k")
+        edge_lists.check_edge_count(n * min(k, n) / 2, "Use a smaller k.")
+        distances, neighbors = nearest_neighbors(points, k)
+        reach = np.where(distances[:, -1:] > 0, distances[:, -1:], 1)
+        halves = kernel((distances / reach).ravel()) / 2
+        sources, targets = np.repeat(np.arange(n), k), neighbors.ravel()
+        ends = np.minimum(sources, targets), np.maximum(sources, targets)
+        upper = sp.csr_array((halves, ends), shape=(n, n)).tocoo()
+        return cls(n, upper.row, upper.col, upper.data, points)
+
+    @classmethod
+    def from_edges(
+        cls,
+        edges: ArrayLike,
+        weights: ArrayLike | None = None,
+        n: int | None = None,
+        points: ArrayLike | None = None,
+    ) -> Self:
+        """Build a graph from an (m, 2) array of node numbers that lists each edge once.
+
+        Weights default to 1, and n to the highest node plus 1. `points` serve pictures and `Improved`.
+        """
+        return cls(*edge_lists.read_pairs(edges, weights, n), _optional_points(points))
+
+    @classmethod
+    def from_matrix(cls, matrix: Any, symmetrize: str | None = None, points: ArrayLike | None = None) -> Self:
+        """Build a graph from a symmetric weight matrix, SciPy sparse or dense. The diagonal is ignored.
+
+        `symmetrize` ("mean", "max" or "min") says how to merge W_ij and W_ji where they differ.
+        """
+        return cls(*edge_lists.read_matrix(matrix, symmetrize), _optional_points(points))
+
+    @classmethod
+    def from_networkx(
+        cls,
+        graph: Any,
+        weight: str | None = None,
+        symmetrize: str | None = None,
+        points: ArrayLike | None = None,
+    ) -> Self:
+        """Build a graph from a networkx graph. Labels and results then go by node name.
+
+        `weight` names the edge attribute, by default "weight"; an edge without it weighs 1. Parallel edges
+        add up. A directed graph must be symmetric, or `symmetrize` given, as for `from_matrix`.
+        """
+        if not hasattr(graph, "is_directed"):
+            raise TypeError(f"graph must be a networkx graph, not {type(graph).__name__}.")
+        edge_list = edge_lists.read_networkx(graph, weight, symmetrize)
+        return cls(*edge_list, _optional_points(points), names=tuple(graph))
+
+    @cached_property
+    def edges(self) -> Indices:
+        """The (m, 2) array of node pairs i < j."""
+        return frozen(np.column_stack([self.heads, self.tails]))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """The weight W_ij of each edge."""
+        if self.epsilon is None or self.points is None:
+            return self.affinities
+        d = self.points.shape[1]
+        if abs(d * math.log10(self.epsilon)) > 290:
+            raise ValueError(
+                f"The weights' factor ε^-d = {self.epsilon:g}^-{d} is outside the floating-point range. "
+                "graph.affinities holds the weights without it."
+            )
+        return frozen(self.affinities * self.epsilon**-d)
+
+    @property
+    def matrix(self) -> sp.csr_array:
+        """A new copy of the symmetric sparse matrix W."""
+        upper = sp.csr_array((self.weights, (self.heads, self.tails)), shape=(self.n, self.n))
+        return upper + upper.T
+
+    @cached_property
+    def components(self) -> Indices:
+        """The number of each node's connected component."""
+        return frozen(edge_lists.label_components(self.n, self.heads, self.tails))
+
+    @cached_property
+    def _numbers(self) -> dict[Hashable, int]:
+        return {name: number for number, name in enumerate(self.names or ())}
+
+    def index(self, node: Any) -> int:
+        """Return the position of a node, given by its name if the nodes have names."""
+        if self.names is not None:
+            if node not in self._numbers:
+                raise ValueError(f"The graph has no node {node!r}.")
+            return self._numbers[node]
+        if not isinstance(node, int | np.integer) or not 0 <= node < self.n:
+            shown = node.item() if isinstance(node, np.generic) else node
+            raise ValueError(
+                f"The graph has no node {shown!r}: its nodes are the integers 0 to {self.n - 1}."
+            )
+        return int(node)
+
+    def to_networkx(self) -> Any:
+        """Return a networkx graph with the edge attribute "weight" and, given points, the node attribute "pos"."""
+        import networkx as nx
+
+        names, graph = self.names or range(self.n), nx.Graph()
+        graph.add_nodes_from(names)
+        if self.points is not None:
+            nx.set_node_attributes(
+                graph, dict(zip(names, map(tuple, self.points.tolist()), strict=True)), "pos"
+            )
+        triples = zip(self.heads.tolist(), self.tails.tolist(), self.weights.tolist(), strict=True)
+        graph.add_weighted_edges_from((names[i], names[j], weight) for i, j, weight in triples)
+        return graph
+
+    def __repr__(self) -> str:
+        facts = [f"{self.n:,} nodes", f"{len(self.heads):,} edges"]
+        if self.points is not None:
+            facts.append(f"d={self.points.shape[1]}")
+        if self.epsilon is not None:
+            facts.append(f"epsilon={self.epsilon:.4g}")
+        return f"Graph({', '.join(facts)})"
+
+
+def _optional_points(points: ArrayLike | None) -> Floats | None:
+    return None if points is None else as_points(points)

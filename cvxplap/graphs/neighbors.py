@@ -1,0 +1,166 @@
+"""Exact neighbour searches: a k-d tree in low dimension, blocks of inner products in high dimension."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats, Indices, as_points
+from cvxplap.compiled import compiled
+from cvxplap.graphs.edges import MAX_EDGES, check_edge_count
+from cvxplap.threads import available_cores
+
+_TILE_ROWS, _TILE_COLUMNS = 256, 1024  # a tile of inner products stays in the cache
+
+
+def nearest_neighbors(points: Any, k: int, queries: Any = None) -> tuple[Floats, Indices]:
+    """Return the distances to, and the numbers of, the k points nearest to each query, nearest first.
+
+    Without `queries` the points themselves are the queries, and none is its own neighbour.
+    Both may be dense or SciPy sparse.
+    """
+    points = _as_rows(points, "points")
+    if queries is not None:
+        queries = _as_rows(sp.csr_array(queries) if sp.issparse(points) else _dense(queries), "queries")
+        if queries.shape[1] != points.shape[1]:
+            raise ValueError(
+                f"The queries have {queries.shape[1]} coordinates, the points {points.shape[1]}."
+            )
+    if not 1 <= k <= points.shape[0] - (queries is None):
+        raise ValueError(f"Cannot find k = {k} neighbours among {points.shape[0]} points.")
+    if queries is not None:
+        return _search(points, queries, k)
+    distances, indices = _search(points, points, k + 1)
+    others = indices != np.arange(len(indices))[:, None]
+    others[others.all(axis=1), -1] = False  # among duplicates, a point may miss its own list
+    return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
+
+
+def pairs_within(points: Floats, radius: float) -> tuple[Indices, Indices, Floats]:
+    """Return (i, j, distance) for the pairs i < j that are at most `radius` apart."""
+    n, reach = len(points), radius * (1 + 1e-12)  # `pair_distances` alone decides the close calls
+    if n * (n - 1) // 2 > MAX_EDGES:
+        sample = points[np.random.default_rng(0).choice(n, 200, replace=False)]
+        estimate = n * (_count_within(points, sample, reach).mean() - 1) / 2
+        check_edge_count(estimate, "Use a smaller epsilon, or Graph.from_neighbors.")
+    if _tree_is_faster(points):
+        pairs = _tree(points).query_pairs(reach, output_type="ndarray")
+    else:
+        pairs = np.concatenate(list(_pairs_by_products(points, reach)))
+    heads, tails = np.ascontiguousarray(pairs.T, dtype=np.int32)
+    distances = pair_distances(points, heads, points, tails)
+    if (inside := distances <= radius).all():
+        return heads, tails, distances
+    return heads[inside], tails[inside], distances[inside]
+
+
+def pair_distances(first: Any, heads: Indices, second: Any, tails: Indices) -> Floats:
+    """Return ‖first[heads] − second[tails]‖, row by row."""
+    if sp.issparse(first):
+        return np.sqrt((first[heads] - second[tails]).power(2).sum(axis=1))
+    return _dense_distances(first, np.require(heads, np.int32, "W"), second, np.require(tails, np.int32, "W"))
+
+
+@compiled
+def _dense_distances(first: Floats, heads: Indices, second: Floats, tails: Indices) -> Floats:
+    distances = np.empty(len(heads))
+    for pair in range(len(heads)):
+        square = 0.0
+        for axis in range(first.shape[1]):
+            square += (first[heads[pair], axis] - second[tails[pair], axis]) ** 2
+        distances[pair] = np.sqrt(square)
+    return distances
+
+
+def _dense(rows: Any) -> Any:
+    return rows.toarray() if sp.issparse(rows) else rows
+
+
+def _as_rows(rows: Any, name: str) -> Any:
+    if not sp.issparse(rows):
+        return as_points(rows, name)
+    rows = sp.csr_array(rows, dtype=float)
+    if not np.isfinite(rows.data).all():
+        raise ValueError(f"{name} must be finite, but the sparse matrix holds a NaN or an infinity.")
+    return rows
+
+
+def _tree_is_faster(points: Any) -> bool:
+    n, d = points.shape
+    return not sp.issparse(points) and (d <= 7 or n > 100 * 2**d)
+
+
+def _tree(points: Floats) -> Any:
+    from scipy.spatial import cKDTree
+
+    return cKDTree(points, balanced_tree=False)
+
+
+def _count_within(points: Floats, sample: Floats, radius: float) -> Indices:
+    return _tree(points).query_ball_point(sample, radius, return_length=True)
+
+
+def _search(points: Any, queries: Any, k: int) -> tuple[Floats, Indices]:
+    count = queries.shape[0]
+    if _tree_is_faster(points):
+        tree = _tree(points)
+        order = tree.indices if queries is points else np.arange(count)  # leaf by leaf, for the cache
+        distances, indices = np.empty((count, k)), np.empty((count, k), np.intp)
+        workers = available_cores() if count > 2000 else 1
+        distances[order], indices[order] = tree.query(queries[order], range(1, k + 1), workers=workers)
+        return distances, indices
+    scores, indices = np.full((count, k), np.inf), np.zeros((count, k), np.intp)
+    for row, column, products, halves in _product_tiles(points, queries):
+        _keep_nearest(products, halves, column, scores[row:], indices[row:])
+    rows = np.repeat(np.arange(count), k)
+    distances = pair_distances(queries, rows, points, indices.ravel()).reshape(count, k)
+    order = np.argsort(distances, axis=1, kind="stable")
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(indices, order, 1)
+
+
+def _product_tiles(points: Any, queries: Any) -> Iterator[tuple[int, int, Floats, Floats]]:
+    """Yield (first row, first column, q·x, ‖x‖²/2) for tiles of queries q and points x."""
+    if not sp.issparse(points):  # far from the origin, inner products would cancel
+        centre = np.median(points[:: len(points) // 1000 + 1], axis=0)
+        points, queries = points - centre, queries - centre
+    halves = (points * points).sum(axis=1) / 2
+    for column in range(0, points.shape[0], _TILE_COLUMNS):
+        columns = slice(column, column + _TILE_COLUMNS)
+        block = points[columns].T
+        for row in range(0, queries.shape[0], _TILE_ROWS):
+            yield (
+                row,
+                column,
+                np.ascontiguousarray(_dense(queries[row : row + _TILE_ROWS] @ block)),
+                halves[columns],
+            )
+
+
+@compiled
+def _keep_nearest(products: Floats, halves: Floats, offset: int, scores: Floats, indices: Indices) -> None:
+    """Merge a tile into each row's sorted list. The score ‖x‖²/2 − q·x ranks as the distance does."""
+    last = scores.shape[1] - 1
+    for row in range(products.shape[0]):
+        worst = scores[row, last]
+        for column in range(products.shape[1]):
+            score = halves[column] - products[row, column]
+            if score < worst:
+                place = last
+                while place > 0 and scores[row, place - 1] > score:
+                    scores[row, place], indices[row, place] = scores[row, place - 1], indices[row, place - 1]
+                    place -= 1
+                scores[row, place], indices[row, place] = score, offset + column
+                worst = scores[row, last]
+
+
+def _pairs_by_products(points: Floats, radius: float) -> Iterator[Indices]:
+    """Yield every pair within `radius`, and a few more that rounding leaves in doubt."""
+    low_halves = np.empty(len(points))
+    for row, column, products, halves in _product_tiles(points, points):
+        low_halves[column : column + len(halves)] = halves * (1 - 1e-15 * (points.shape[1] + 4))
+        if row < column + len(halves):
+            products -= low_halves[column : column + len(halves)]
+            near = products >= low_halves[row : row + len(products), None] - radius**2 / 2
+            pairs = np.column_stack(np.divmod(np.flatnonzero(near), len(halves))) + np.array([row, column])
+            yield pairs[pairs[:, 0] < pairs[:, 1]]

@@ -1,0 +1,165 @@
+"""The p-Laplacian energy of a graph, and the three models built on it."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+
+from cvxplap.arrays import Floats, as_number, frozen
+from cvxplap.graphs import Graph, nearest_neighbors
+from cvxplap.graphs.neighbors import pair_distances
+from cvxplap.models.labels import Labels, fill_unreached, find_unreached, read_labels
+from cvxplap.models.model import Model, as_exponent, penalty_term, read_values
+from cvxplap.program import Program, Term
+from cvxplap.program.program import exp
+
+
+def energy(graph: Graph, f: Any, p: float) -> Any:
+    """Return E(f): a number for an array, and a convex expression for a CVXPY expression.
+
+    With an ε, E(f) = (n² ε^p)^-1 Σ_{i,j} W_ij |f_i − f_j|^p, over ordered pairs.
+    On any other graph, E(f) = Σ w |f_i − f_j|^p, over the edges.
+    """
+    term = _energy_term(_as_graph(graph), as_exponent(p, "p"))
+    if "cvxpy" in sys.modules and isinstance(f, sys.modules["cvxpy"].Expression):
+        from cvxplap.program.cones import term_expression
+
+        if f.shape != (graph.n,):
+            raise ValueError(f"f must have shape ({graph.n},), one value for each node, not {f.shape}.")
+        return term_expression(term, f)
+    return exp(term.log_value(read_values(f, graph.n, "f")))
+
+
+def _energy_term(graph: Graph, p: float) -> Term:
+    log_factor = 0.0
+    if graph.epsilon is not None and graph.points is not None:
+        # The 2 counts each edge in both directions, and ε^-d belongs to the weights.
+        log_factor = math.log(2 / graph.n**2) - (p + graph.points.shape[1]) * math.log(graph.epsilon)
+    return Term(graph.heads, graph.tails, graph.affinities, p, log_factor)
+
+
+def _as_graph(graph: Any) -> Graph:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"graph must be a cvxplap.Graph, not {type(graph).__name__}: use a Graph.from_... method."
+        )
+    return graph
+
+
+class GraphModel(Model):
+    """A model on a graph.
+
+    Parameters
+    ----------
+    graph : Graph
+    labels : {node: value}, or n values with NaN for "unlabeled"
+    p : float
+        At least 1.
+    unreached : "raise", "mean" or "nearest"
+        What to do with a component that holds no label: refuse it, give it the mean label, or give it the
+        label of the labeled point nearest to it. `model.unreached` marks those nodes.
+    """
+
+    def __init__(self, graph: Graph, labels: Any, p: float, unreached: str) -> None:
+        self.graph = _as_graph(graph)
+        self.labels = read_labels(graph, labels)
+        self.p = as_exponent(p, "p")
+        self.unreached_rule = unreached
+
+    def _fill(self, sources: Labels) -> Floats:
+        """Return the values of the nodes that `sources` do not reach, with NaN elsewhere."""
+        self.unreached = find_unreached(self.graph, sources)
+        known = np.full(self.graph.n, np.nan)
+        known[self.unreached] = fill_unreached(self.graph, self.labels, self.unreached, self.unreached_rule)
+        return known
+
+    def _constrain(self, imposed: Labels) -> Program:
+        known = self._fill(imposed)
+        known[imposed.nodes] = imposed.values
+        return Program((_energy_term(self.graph, self.p),), frozen(known), self.graph.n)
+
+    def _energy_formula(self) -> str:
+        if self.graph.epsilon is None:
+            return r"\min_f\ \sum_{\text{edges}} w_{ij}\,|f_i - f_j|^p"
+        return r"\min_f\ \frac{1}{n^2 \varepsilon^p} \sum_{i,j} W_{ij}\,|f_i - f_j|^p"
+
+    def __repr__(self) -> str:
+        shown = [
+            f"{name}={getattr(self, name):g}" for name in ("p", "q", "lam", "radius") if hasattr(self, name)
+        ]
+        return f"{type(self).__name__}({self.graph!r}, {len(self.labels):,} labels, {', '.join(shown)})"
+
+
+class Constrained(GraphModel):
+    """Minimize E(f) with f_i = y_i on the labeled nodes. See `GraphModel` for the parameters."""
+
+    def __init__(self, graph: Graph, labels: Any, p: float = 2, *, unreached: str = "raise") -> None:
+        super().__init__(graph, labels, p, unreached)
+        self.formula = self._energy_formula() + r"\quad\text{with } f_i = y_i \text{ on the labeled nodes}"
+        self.program = self._constrain(self.labels)
+
+
+class Penalized(GraphModel):
+    """Minimize E(f) + λ Σ_labeled |f_i − y_i|^q, for q ≥ 1 and λ = `lam` > 0."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        labels: Any,
+        p: float = 2,
+        q: float = 2,
+        lam: float = 1.0,
+        *,
+        unreached: str = "raise",
+    ) -> None:
+        super().__init__(graph, labels, p, unreached)
+        self.q, self.lam = as_exponent(q, "q"), as_number(lam, "lam", above=0)
+        self.formula = self._energy_formula() + r" + \lambda \sum_{\text{labeled}} |f_i - y_i|^q"
+        terms = _energy_term(graph, self.p), penalty_term(self.labels.nodes, graph.n, self.q, self.lam)
+        self.program = Program(terms, frozen(np.r_[self._fill(self.labels), self.labels.values]), graph.n)
+
+
+class Improved(GraphModel):
+    """Minimize E(f) with y_i imposed on every node closer than `radius` to the labeled point x_i.
+
+    The default radius is min(2ε, L), where L is half the least distance between labeled points. On a graph
+    without an ε, the median edge length stands in for it. Where a larger radius makes balls overlap, the
+    nearest label wins. `model.imposed` holds all the nodes that are fixed so.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        labels: Any,
+        p: float = 2,
+        radius: float | None = None,
+        *,
+        unreached: str = "raise",
+    ) -> None:
+        super().__init__(graph, labels, p, unreached)
+        if graph.points is None:
+            raise ValueError(
+                "Improved needs the nodes' positions: build the graph from points, or pass points=."
+            )
+        centres = graph.points[self.labels.nodes]
+        self.radius = (
+            _default_radius(graph, centres) if radius is None else as_number(radius, "radius", least=0)
+        )
+        distances, nearest = nearest_neighbors(centres, 1, graph.points)
+        values = np.where(distances[:, 0] < self.radius, self.labels.values[nearest[:, 0]], np.nan)
+        values[self.labels.nodes] = self.labels.values
+        self.imposed = read_labels(graph, values)
+        self.formula = (
+            self._energy_formula() + r"\quad\text{with } f_j = y_i \text{ where } \|x_j - x_i\| < R"
+        )
+        self.program = self._constrain(self.imposed)
+
+
+def _default_radius(graph: Graph, centres: Floats) -> float:
+    epsilon = graph.epsilon
+    if epsilon is None:
+        lengths = pair_distances(graph.points, graph.heads, graph.points, graph.tails)
+        epsilon = float(np.median(lengths)) if lengths.size else 0.0
+    half_separation = nearest_neighbors(centres, 1)[0].min() / 2 if len(centres) > 1 else math.inf
+    return float(min(2 * epsilon, half_separation))

@@ -1,0 +1,98 @@
+"""Labels on the nodes of a graph, and the nodes that they do not reach."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cvxplap.arrays import Floats, Indices, Mask, as_floats, frozen
+from cvxplap.graphs import Graph, connectivity_radius, nearest_neighbors
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The positions of the labeled nodes, in increasing order, and their values."""
+
+    nodes: Indices
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.nodes)
+
+    def spread(self, n: int) -> Floats:
+        """Return n values, with NaN for "unlabeled"."""
+        values = np.full(n, np.nan)
+        values[self.nodes] = self.values
+        return values
+
+
+def read_labels(graph: Graph, labels: Any) -> Labels:
+    """Read {node: value}, or one value for each node with NaN for "unlabeled"."""
+    if isinstance(labels, Labels):
+        labels = labels.spread(max(graph.n, labels.nodes.max() + 1))
+    elif hasattr(labels, "dropna") and labels.ndim == 1 and (graph.names or len(labels) != graph.n):
+        labels = labels.dropna().to_dict()  # a pandas Series, indexed by node
+    if isinstance(labels, Mapping):
+        nodes = np.array([graph.index(node) for node in labels], np.intp)
+        values = as_floats(list(labels.values()), "The labels")
+        if values.ndim != 1:
+            raise ValueError(f"Each label must be one number, not an array of shape {values.shape[1:]}.")
+        order = np.argsort(nodes)
+        nodes, values = nodes[order], values[order]
+    else:
+        values = as_floats(labels, "The labels")
+        if values.shape not in ((graph.n,), (graph.n, 1)):
+            raise ValueError(
+                f"labels must be a dict, or {graph.n} values with NaN for unlabeled nodes, not of shape {values.shape}."
+            )
+        nodes = np.flatnonzero(~np.isnan(values))
+        values = values.ravel()[nodes]
+    if not nodes.size:
+        raise ValueError("There is no label: at least one node must be labeled.")
+    if (bad := np.flatnonzero(~(np.abs(values) <= 1e300))).size:
+        node = graph.names[nodes[bad[0]]] if graph.names else int(nodes[bad[0]])
+        raise ValueError(
+            f"Labels must be finite and at most 1e300 in size, but node {node!r} has {values[bad[0]]}."
+        )
+    return Labels(frozen(nodes), frozen(values))
+
+
+def find_unreached(graph: Graph, labels: Labels) -> Mask:
+    """Return the nodes that no path joins to a label."""
+    reached = np.zeros(graph.n, bool)
+    reached[graph.components[labels.nodes]] = True
+    return frozen(~reached[graph.components])
+
+
+def fill_unreached(graph: Graph, labels: Labels, unreached: Mask, rule: str) -> Floats:
+    """Return a value for each unreached node. It is constant on each component, and so costs no energy."""
+    if rule not in ("raise", "mean", "nearest"):
+        raise ValueError(f"unreached must be 'raise', 'mean' or 'nearest', not {rule!r}.")
+    if rule == "mean" or not unreached.any():
+        return np.full(
+            np.count_nonzero(unreached), labels.values.mean().clip(labels.values.min(), labels.values.max())
+        )
+    if rule == "raise":
+        raise ValueError(_unreached_message(graph, unreached))
+    if graph.points is None:
+        raise ValueError("unreached='nearest' needs a graph with points. Use unreached='mean'.")
+    distances, nearest = nearest_neighbors(graph.points[labels.nodes], 1, graph.points[unreached])
+    by_distance = np.argsort(distances[:, 0], kind="stable")
+    parts = graph.components[unreached]
+    numbers, closest = np.unique(parts[by_distance], return_index=True)
+    return labels.values[nearest[by_distance[closest], 0]][np.searchsorted(numbers, parts)]
+
+
+def _unreached_message(graph: Graph, unreached: Mask) -> str:
+    examples = [graph.names[node] if graph.names else node for node in np.flatnonzero(unreached)[:3].tolist()]
+    if graph.points is not None and graph.kernel is not None:
+        radius = connectivity_radius(graph.points) / min(graph.kernel.support, 1)
+        remedy = f"Use epsilon={radius * (1 + 1e-5):.6g} or more, which connects the points"
+    else:
+        remedy = "Add edges" if graph.points is None else "Use more neighbours (a larger k)"
+    return (
+        f"No label reaches {np.count_nonzero(unreached)} of the {graph.n} nodes, such as {examples}: they are not "
+        f"connected to a labeled node. {remedy}; or label a node in each component; or fill them with "
+        f"unreached='mean'{'' if graph.points is None else ' or unreached=' + repr('nearest')}."
+    )

@@ -1,0 +1,5 @@
+"""The canonical form to which every model lowers, its reduction, and its statement in CVXPY."""
+
+from cvxplap.program.program import Flow, Program, Term
+
+__all__ = ["Flow", "Program", "Term"]

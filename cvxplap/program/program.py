@@ -1,0 +1,139 @@
+"""The canonical form: minimize Σ_terms Σ_g w_g ‖(A f)_g‖^p, with some of f fixed.
+
+Every row of A is a difference along an edge. A penalty |f_i − y_i|^q is an edge to an extra node fixed at y_i.
+Scalars that can leave the floating-point range, such as ε^-(p+d) and the objective, are kept as logarithms.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxplap.arrays import Floats, Indices, Mask, frozen
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """The sum exp(log_factor) Σ_g weights[g] ‖z[:, g]‖^p, where z = (f[heads] − f[tails]) / spacing.
+
+    Attributes
+    ----------
+    heads, tails : (k G,) int32 arrays
+        The edges, as k rows of G groups, flattened. On a graph k = 1.
+    weights : (G,) array
+        Positive.
+    spacing : (k, G) array or None
+        The length of each edge, if k > 1.
+    """
+
+    heads: Indices
+    tails: Indices
+    weights: Floats
+    p: float
+    log_factor: float = 0.0
+    spacing: Floats | None = None
+
+    def __post_init__(self) -> None:
+        # Always read-only, so that each loop is compiled for one kind of array.
+        for array in (self.heads, self.tails, self.weights):
+            frozen(array)
+
+    @property
+    def width(self) -> int:
+        """The number k of differences under each norm."""
+        return 1 if self.spacing is None else len(self.spacing)
+
+    def differences(self, values: Floats) -> Floats:
+        """Return z, of shape (k, G)."""
+        z = (values.take(self.heads) - values.take(self.tails)).reshape(self.width, -1)
+        return z if self.spacing is None else z / self.spacing
+
+    def log_value(self, values: Floats) -> float:
+        """Return the logarithm of the term's value."""
+        sizes = norms(self.differences(values))
+        if (largest := sizes.max(initial=0)) == 0:
+            return -math.inf
+        heaviest = self.weights.max()
+        total = np.sum((sizes / largest) ** self.p * (self.weights / heaviest))
+        return self.log_factor + self.p * math.log(largest) + math.log(heaviest) + log(total)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A sum of terms, to be minimized over the nodes at which `known` is NaN.
+
+    The first `size` nodes are the model's own. The rest anchor its penalties.
+    """
+
+    terms: tuple[Term, ...]
+    known: Floats
+    size: int
+
+    @cached_property
+    def free(self) -> Mask:
+        """Which nodes are unknown."""
+        return np.isnan(self.known)
+
+    @cached_property
+    def bounds(self) -> tuple[float, float]:
+        """The least and the greatest fixed value, between which a minimizer lies."""
+        fixed = self.known[~self.free]
+        return float(fixed.min()), float(fixed.max())
+
+    @cached_property
+    def edges(self) -> tuple[Indices, Indices]:
+        """The heads and the tails of all terms, end to end."""
+        heads, tails = [term.heads for term in self.terms], [term.tails for term in self.terms]
+        return frozen(joined(heads, np.int32)), frozen(joined(tails, np.int32))
+
+    def split(self, on_edges: Floats) -> list[Floats]:
+        """Cut an array over `edges` into a (k, G) view for each term."""
+        parts, start = [], 0
+        for term in self.terms:
+            parts.append(on_edges[start : start + len(term.heads)].reshape(term.width, -1))
+            start += len(term.heads)
+        return parts
+
+    def anchored(self, values: Floats) -> Floats:
+        """Append the anchors to a model's values."""
+        return np.concatenate([values, self.known[self.size :]])
+
+    def log_objective(self, values: Floats) -> float:
+        """Return the logarithm of the objective."""
+        return float(np.logaddexp.reduce([term.log_value(values) for term in self.terms], initial=-math.inf))
+
+
+class Flow(NamedTuple):
+    """A dual point: the flow exp(log_unit) · amounts, from head to tail of each of a program's edges.
+
+    At the optimum it is the derivative of the objective in each difference, and balances at free nodes.
+    `conductances` say, on any scale, which edges can best take up an imbalance.
+    """
+
+    amounts: Floats
+    conductances: Floats
+    log_unit: float
+
+
+def norms(z: Floats) -> Floats:
+    """Return the Euclidean norm of each column."""
+    return np.abs(z[0]) if len(z) == 1 else np.hypot.reduce(z)
+
+
+def joined(arrays: list[np.ndarray], dtype: type = np.float64) -> np.ndarray:
+    """Flatten and concatenate, without copying a lone array."""
+    if len(arrays) == 1:
+        return arrays[0].ravel()
+    return np.concatenate([np.empty(0, dtype), *(array.ravel() for array in arrays)])
+
+
+def log(value: float) -> float:
+    """Return the logarithm, which is −inf at and below 0."""
+    return math.log(value) if value > 0 else -math.inf
+
+
+def exp(value: float) -> float:
+    """Return the exponential, which is inf past the floating-point range."""
+    return math.exp(value) if value < 709.78 else math.inf

@@ -1,0 +1,164 @@
+"""How often, and how tightly, `reference` proves its values.
+
+python benchmarks/proofs.py                    500 seeded random problems
+python benchmarks/proofs.py --only 17 230      two of them
+python benchmarks/proofs.py --million          a proof on a million edges
+"""
+
+import argparse
+import math
+import time
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+import cvxplap as cl
+
+MODELS = ("constrained", "penalized", "improved")
+
+
+class Problem(NamedTuple):
+    model: cl.Constrained | cl.Penalized | cl.Improved
+    traits: str
+
+
+class Trial(NamedTuple):
+    number: int
+    p: float
+    bound: float  # as a share of the label range
+    seconds: float
+    story: str
+
+    @property
+    def target(self):
+        return 1e-9 if self.p >= 2 else 1e-6
+
+
+def log_uniform(rng, low, high, size=None):
+    return np.exp(rng.uniform(math.log(low), math.log(high), size))
+
+
+def geometric_graph(rng, points):
+    """Return a connected ball or kNN graph, and its description."""
+    kernel = str(rng.choice(["indicator", "gaussian"]))
+    if rng.random() < 0.5:
+        # Widening the radius multiplies the degree by up to 4, in every dimension.
+        epsilon = cl.connectivity_radius(points) * rng.uniform(1.05, 4) ** (1 / max(points.shape[1], 2))
+        return cl.Graph.from_points(points, epsilon, kernel), f"{kernel} ball"
+    k = int(rng.integers(5, 16))
+    while (graph := cl.Graph.from_neighbors(points, k, kernel)).components.max() > 0:
+        k = min(k + 3, len(points) - 1)
+    return graph, f"{kernel} {k}-NN"
+
+
+def with_spread_weights(rng, graph):
+    """Multiply each weight by its own factor between 1e-4 and 1e4."""
+    weights = graph.affinities * log_uniform(rng, 1e-4, 1e4, len(graph.edges))
+    return cl.Graph.from_edges(graph.edges, weights, graph.n, graph.points)
+
+
+def with_dangling_parts(rng, graph, extra):
+    """Add `extra` nodes as paths, cycles and cliques, each of which hangs from one earlier node."""
+    edges, points = graph.edges.tolist(), graph.points.tolist()
+    while (room := graph.n + extra - len(points)) > 0:
+        root, size = int(rng.integers(len(points))), min(room, int(rng.integers(1, 9)))
+        nodes = [root, *range(len(points), len(points) + size)]
+        shape = rng.choice(["path", "cycle", "clique"])
+        reach = size if shape == "clique" else 1
+        edges += [(a, b) for i, a in enumerate(nodes) for b in nodes[i + 1 : i + 1 + reach]]
+        if shape == "cycle" and size > 1:
+            edges.append((root, nodes[-1]))
+        points += (points[root] + rng.normal(0, 0.02, (size, len(points[root])))).tolist()
+    weights = np.r_[graph.affinities, rng.choice(graph.affinities, len(edges) - len(graph.edges))]
+    return cl.Graph.from_edges(edges, weights, len(points), points)
+
+
+def problem(number, seed=0):
+    """Return problem `number` of the family `seed`, which depends on nothing else."""
+    rng = np.random.default_rng([seed, number])
+    n, d = round(log_uniform(rng, 50, 5000)), int(rng.integers(1, 11))
+    spread, dangling = rng.random(2) < 1 / 3
+    extra = n // 10 if dangling else 0
+    graph, kind = geometric_graph(rng, rng.random((n - extra, d)))
+    nodes = rng.choice(graph.n, int(rng.integers(2, 11)), replace=False)
+    heights = rng.normal(size=len(nodes)) if rng.random() < 0.5 else np.arange(len(nodes)) % 2
+    labels = dict(zip(nodes.tolist(), heights.tolist(), strict=True))
+    if dangling:
+        graph, kind = with_dangling_parts(rng, graph, extra), kind + ", dangling parts"
+    if spread:
+        graph, kind = with_spread_weights(rng, graph), kind + ", spread weights"
+    p = round(float(rng.uniform(1.2, 2) if rng.random() < 1 / 3 else log_uniform(rng, 2, 20)), 2)
+    return Problem(build_model(rng, MODELS[number % 3], graph, labels, p), f"{d}-D {kind}")
+
+
+def build_model(rng, name, graph, labels, p):
+    if name == "constrained":
+        return cl.Constrained(graph, labels, p)
+    if name == "improved":
+        return cl.Improved(graph, labels, p)
+    q = float(rng.choice([1.5, 2, 2, 3, p]))
+    return cl.Penalized(graph, labels, p, q, float(log_uniform(rng, 0.01, 100)))
+
+
+def attempt(number, seed, solver):
+    model, traits = problem(number, seed)
+    began = time.perf_counter()
+    try:
+        exact = cl.reference(model, solver=solver)
+        bound, note = exact.error_bound / np.ptp(model.labels.values), exact.note
+    except cl.ConvergenceError as error:
+        bound, note = math.inf, str(error)
+    return Trial(number, model.p, bound, time.perf_counter() - began, f"{model!r}; {traits}. {note}")
+
+
+def show(trial):
+    print(f"  problem {trial.number}: {trial.bound:.1e} in {trial.seconds:.2f} s, {trial.story}")
+
+
+def summarize(trials):
+    misses = [trial for trial in trials if not trial.bound <= trial.target]
+    proved, seconds = len(trials) - len(misses), sum(trial.seconds for trial in trials)
+    print(f"Proved within target: {proved} of {len(trials)} ({proved / len(trials):.1%}) in {seconds:.0f} s")
+    for title, target in (("1.2 <= p < 2", 1e-6), ("2 <= p <= 20", 1e-9)):
+        if bounds := sorted(trial.bound for trial in trials if trial.target == target):
+            worst = ", ".join(f"{bound:.1e}" for bound in bounds[:-4:-1])
+            print(
+                f"{title}: {sum(bound <= target for bound in bounds)} of {len(bounds)} within {target:g}; "
+                f"median {bounds[len(bounds) // 2]:.1e}; worst {worst}"
+            )
+    print("Slowest:")
+    show(max(trials, key=lambda trial: trial.seconds))
+    print("Misses:", *(trial.number for trial in misses) if misses else ["none"])
+    for trial in misses:
+        show(trial)
+
+
+def prove_million_edges(seed):
+    points = np.random.default_rng(seed).random((100_000, 2))
+    points[:2] = (0.2, 0.5), (0.8, 0.5)
+    graph = cl.Graph.from_points(points, max(0.0085, 1.01 * cl.connectivity_radius(points)))
+    for p in (1.5, 4):
+        model = cl.Constrained(graph, {0: 0.0, 1: 1.0}, p)
+        began = time.perf_counter()
+        exact = cl.reference(model, solver="newton")
+        print(f"{model!r}: error bound {exact.error_bound:.1e} in {time.perf_counter() - began:.1f} s")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--count", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=0, help="chooses the family of problems")
+    parser.add_argument("--solver", choices=["clarabel", "newton"], default="clarabel")
+    parser.add_argument("--only", type=int, nargs="+", metavar="NUMBER", help="run just these problems")
+    parser.add_argument("--million", action="store_true", help="prove a million-edge problem instead")
+    args = parser.parse_args()
+    if args.million:
+        prove_million_edges(args.seed)
+    else:
+        numbers = tqdm(args.only or range(args.count), unit="problem", disable=None)
+        summarize([attempt(number, args.seed, args.solver) for number in numbers])
+
+
+if __name__ == "__main__":
+    main()

@@ -141,7 +141,7 @@ def _measure(truth: Any, model: GraphModel, samples: ArrayLike | None) -> tuple[
     lengths = np.diff(limit.bounds).ravel()
     count = max(min(4 * n, MAX_PAIRS / n / 2), 1000)
     cells = (lengths * (count / lengths.prod()) ** (1 / len(lengths))).clip(1, count).astype(int)
-    grid = grid_through(limit.bounds, np.empty((0, len(lengths))), cells.tolist(), power=1)
+    grid = grid_through(limit.bounds, np.empty((0, len(lengths))), cells.tolist(), graded=False)
     return grid.centres, cell_masses(grid, limit.density), truth_at(truth, grid.centres)
 
 

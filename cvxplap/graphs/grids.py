@@ -13,11 +13,9 @@ from cvxplap.arrays import Floats, Indices, as_floats, as_points, frozen
 from cvxplap.graphs.neighbors import nearest_neighbors
 
 MAX_CELLS = {1: 4_000_000, 2: 1_500_000, 3: 400_000}
-# Both are shares of a side. Thinner cells would lose their differences to rounding.
-SAME_LINE = 1e-12
-_FINEST_SCALE = 1e-9
-# By default: the cells for each unit of an axis's stretched length, and the least and most on an axis.
-_DEFAULT_CELLS = {1: (2000, 2000, 200_000), 2: (12, 64, 240), 3: (3, 20, 32)}
+SAME_LINE = 1e-12  # as a share of a side: a thinner cell would lose its differences to rounding
+# By default: the cells for each unit of an axis's stretched length, and the least and most.
+_DEFAULT_CELLS = {1: (0, 2000, 400_000), 2: (14, 100, 240), 3: (3, 20, 36)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +49,17 @@ class Grid:
     @cached_property
     def points(self) -> Floats:
         """The (n, d) coordinates of the nodes."""
-        return _product(self.axes)
+        return product(self.axes)
 
     @property
     def centres(self) -> Floats:
         """The coordinates of the centres of the cells."""
-        return _product([lines[:-1] + np.diff(lines) / 2 for lines in self.axes])
+        return product([lines[:-1] + np.diff(lines) / 2 for lines in self.axes])
 
     @property
     def sides(self) -> Floats:
         """The (d, cells) side lengths of the cells."""
-        return _product([np.diff(lines) for lines in self.offsets]).T
+        return product([np.diff(lines) for lines in self.offsets]).T
 
     @property
     def corners(self) -> Indices:
@@ -114,6 +112,11 @@ def as_bounds(bounds: ArrayLike) -> Floats:
     return frozen(box)
 
 
+def rounding_slack(bounds: Floats) -> Floats:
+    """Return, for each axis of a box, the distance that is put down to rounding."""
+    return SAME_LINE * np.diff(bounds).ravel() + 2 * np.spacing(np.abs(bounds).max(axis=1))
+
+
 def as_points_in(bounds: Floats, data: ArrayLike, name: str) -> Floats:
     """Return (m, d) points of the box. A vector is m points on a line, or else one point."""
     points, d = as_floats(data, name), len(bounds)
@@ -122,8 +125,7 @@ def as_points_in(bounds: Floats, data: ArrayLike, name: str) -> Floats:
     points = as_points(np.atleast_1d(points) if d == 1 else np.atleast_2d(points), name)
     if points.shape[1] != d:
         raise ValueError(f"{name} must have {d} coordinates each, as the box has, not {points.shape[1]}.")
-    low, high = bounds.T
-    slack = SAME_LINE * (high - low) + 2 * np.spacing(np.abs(bounds).max(axis=1))
+    (low, high), slack = bounds.T, rounding_slack(bounds)
     if (outside := np.flatnonzero(((points < low - slack) | (points > high + slack)).any(axis=1))).size:
         raise ValueError(
             f"{name} must lie within the bounds {bounds.tolist()}, "
@@ -132,32 +134,31 @@ def as_points_in(bounds: Floats, data: ArrayLike, name: str) -> Floats:
     return points.clip(low, high)
 
 
-def grid_through(bounds: Floats, points: Floats, cells: Sequence[int] | None, power: float) -> Grid:
-    """Return a grid with a node at each point, and lines that leave it like t^power. A power of 1 is uniform.
+def grid_through(bounds: Floats, points: Floats, cells: Sequence[int] | None, graded: bool) -> Grid:
+    """Return a grid with a node at each point, either graded towards them or uniform between their lines.
 
     `cells` counts the cells on each axis. There are more where the points' own lines need more.
     """
     d, lengths, offsets = len(bounds), bounds[:, 1] - bounds[:, 0], points - bounds[:, 0]
     breaks = [_breaks(offsets[:, axis], lengths[axis]) for axis in range(d)]
-    _check_size(
-        [len(lines) - 1 for lines in breaks], "Each label needs its own grid lines: use fewer labels."
-    )
-    if power == 1 or not len(points):
-        maps = [(lines, lines / lines[-1]) for lines in breaks]
-    else:
+    _check_size([len(lines) - 1 for lines in breaks], "Each label needs its own lines: use fewer labels.")
+    if graded:
         reaches = _reaches(offsets, lengths.max())
-        maps = [_stretch(breaks[axis], offsets[:, axis], reaches, power) for axis in range(d)]
+        maps = [_stretch(breaks[axis], offsets[:, axis], reaches) for axis in range(d)]
+    else:
+        maps = [(lines, lines / lines[-1]) for lines in breaks]
     if cells is None:
         rate, least, most = _DEFAULT_CELLS[d]
-        wanted = [max(rate * s[-1], 8 * len(lines)) for lines, (_, s) in zip(breaks, maps, strict=True)]
+        wanted = [max(rate * s[-1], 4 * len(lines)) for lines, (_, s) in zip(breaks, maps, strict=True)]
         cells = [4 * round(min(max(count, least), most) / 4) for count in wanted]
     marks = [np.interp(lines, x, s) for lines, (x, s) in zip(breaks, maps, strict=True)]
     counts = [np.diff(np.rint(s / s[-1] * count)).clip(1) for s, count in zip(marks, cells, strict=True)]
-    _check_size([int(count.sum()) for count in counts], "Use a lower resolution.")
+    _check_size([int(count.sum()) for count in counts], "Use a lower resolution, or fewer labels.")
     return Grid(bounds, tuple(map(_lines, breaks, marks, counts, maps)))
 
 
-def _product(axes: list[Floats]) -> Floats:
+def product(axes: list[Floats]) -> Floats:
+    """Return the points that take one coordinate from each axis, in C order."""
     return frozen(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes)))
 
 
@@ -180,24 +181,28 @@ def _reaches(points: Floats, longest: float) -> Floats:
     """Return the radius within which each point stands alone: half the way to the next, or across the box."""
     if len(points) == 1:
         return np.array([longest / 2])
-    return longest * np.maximum(nearest_neighbors(points / longest, 1)[0][:, 0] / 2, _FINEST_SCALE)
+    gaps = nearest_neighbors(points / longest, 1)[0][:, 0]
+    return longest / 2 * np.where(gaps > 2 * SAME_LINE, np.maximum(gaps, 1e-6), 1)
 
 
-def _stretch(breaks: Floats, places: Floats, reaches: Floats, power: float) -> tuple[Floats, Floats]:
+def _stretch(breaks: Floats, places: Floats, reaches: Floats) -> tuple[Floats, Floats]:
     """Tabulate the coordinate s(x) in which the cells of an axis are equal.
 
-    At a distance r from a point, ds/dx = (r / reach)^(1/power) / r. Beyond the point's reach it is 1 / r, so
-    that close points are resolved at their own scale. The point that asks for the finest cells has its way.
+    At a distance r from a point, ds/dx = (r / reach)^(1/3) / r, so that lines leave it like t³. The cells stop
+    shrinking at a thousandth of the reach. Beyond the reach ds/dx = 1 / r, which resolves close points at
+    their own scale. The point that asks for the finest cells has its way, and a constant caps their size.
     """
-    finest = _FINEST_SCALE * breaks[-1]
-    halves = np.diff(breaks) / 2
-    steps = np.geomspace(finest, halves + finest, 400, axis=1) - finest
+    least_reaches = np.full(len(breaks), np.inf)
+    np.minimum.at(least_reaches, np.searchsorted((breaks[:-1] + breaks[1:]) / 2, places), reaches)
+    finest, halves = min(reaches.min(), breaks[-1]) / 1000, np.diff(breaks) / 2
+    steps = (np.geomspace(finest, halves + finest, 200, axis=1) - finest)[:, 1:]
     x = np.unique(np.r_[breaks, (breaks[:-1, None] + steps).flat, (breaks[1:, None] - steps[:, :-1]).flat])
     middles, rates = (x[:-1] + x[1:]) / 2, np.zeros(len(x) - 1)
-    for place, reach in zip(places, reaches, strict=True):
-        r = np.abs(middles - place) + finest
-        rates = np.maximum(rates, np.minimum(r / reach, 1) ** (1 / power) / r)
-    return x, np.r_[0, np.cumsum(rates * np.diff(x))]
+    for place, reach in zip(breaks, least_reaches, strict=True):
+        if reach < np.inf:
+            r = np.abs(middles - place) + reach / 1000
+            rates = np.maximum(rates, np.cbrt(np.minimum(r / reach, 1)) / r)
+    return x, np.r_[0, np.cumsum((rates + 4 / breaks[-1]) * np.diff(x))]
 
 
 def _lines(breaks: Floats, marks: Floats, counts: Floats, table: tuple[Floats, Floats]) -> Floats:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_count, as_floats, as_number, frozen
-from cvxplap.graphs.grids import Grid, as_bounds, as_points_in, grid_through
+from cvxplap.graphs.grids import Grid, as_bounds, as_points_in, grid_through, rounding_slack
 from cvxplap.graphs.kernels import KernelLike, as_kernel
+from cvxplap.models.cusps import log_cusp_factors
 from cvxplap.models.labels import Labels
 from cvxplap.models.model import Model, as_exponent, penalty_term
 from cvxplap.program import Program, Term
@@ -29,11 +30,12 @@ class Continuum(Model):
         By default the unit box.
     density : function, optional
         ρ, positive and on any scale. It takes (m, d) points and returns m values. By default it is uniform.
-    resolution : int or d ints, optional
-        The number of cells on each axis. By default it suits the labels.
+    resolution : int, d ints or Grid, optional
+        The number of cells on each axis. By default it suits the labels. Another model's grid is used as it is.
     graded : bool
-        Whether the cells shrink towards the labels, where f has cusps. If not, they are uniform between the
-        labels' grid lines.
+        Whether the grid suits the cusps that f has at labels in 2-D and 3-D: its cells shrink towards them,
+        and are weighted so that a cusp has its true energy. If not, plain differences on cells that are
+        uniform between the labels' grid lines.
     kernel : "indicator", "gaussian", function or Kernel
         The graph's kernel, which gives σ.
     q, lam : float, optional
@@ -47,6 +49,7 @@ class Continuum(Model):
         A solution has one value at each of `grid.points`; `values.reshape(grid.shape)` is their table.
     labels : Labels
         The labeled nodes of the grid, and their values.
+    label_points : (m, d) array
     sigma : float
     """
 
@@ -56,7 +59,7 @@ class Continuum(Model):
         p: float = 2,
         bounds: ArrayLike | None = None,
         density: Field | None = None,
-        resolution: int | Sequence[int] | None = None,
+        resolution: int | Sequence[int] | Grid | None = None,
         *,
         graded: bool = True,
         kernel: KernelLike = "indicator",
@@ -69,18 +72,18 @@ class Continuum(Model):
         d = len(self.bounds)
         _check_well_posed(len(points), self.p, d, boundary)
         self.density = 1.0 if density is None else density
-        self.boundary, self.graded, self.kernel = boundary, graded, as_kernel(kernel)
+        self.boundary, self.kernel = boundary, as_kernel(kernel)
+        self.graded = bool(graded) and d > 1 and len(points) > 0  # otherwise f has no cusp
         self.sigma = self.kernel.sigma(self.p, d)
         self.q = self.lam = None
         if q is not None or lam is not None:
             self.q = as_exponent(2 if q is None else as_number(q, "q"), "q")
             self.lam = as_number(1 if lam is None else lam, "lam", above=0)
-        # Near a label f is like r^α with α = (p − d) / (p − 1), and second order takes a power above 2 / α.
-        power = POWER * (self.p - 1) / (self.p - d) if graded and d > 1 and len(points) else 1
-        self.grid = grid_through(self.bounds, points, _read_resolution(resolution, d), power)
+        self.grid = _make_grid(self.bounds, points, resolution, self.graded)
         nodes = self.grid.nearest(points)
         order = np.argsort(nodes, kind="stable")
         self.labels = Labels(frozen(nodes[order]), frozen(values[order]))
+        self.label_points = frozen(points[order])
         self.formula = r"\min_f\ \sigma \int \|\nabla f\|^p \rho^2\,dx"
         if self.lam is not None:
             self.formula += r" + \lambda \sum_i |f(x_i) - y_i|^q"
@@ -94,9 +97,16 @@ class Continuum(Model):
             self.read_values(values), as_points_in(self.bounds, points, "The points")
         )
 
+    def with_resolution(self, resolution: int | Sequence[int]) -> "Continuum":
+        """Return the same problem with that many cells on each axis."""
+        labels = self.label_points, self.labels.values
+        options = {name: getattr(self, name) for name in ("graded", "kernel", "q", "lam", "boundary")}
+        return Continuum(labels, self.p, self.bounds, self.density, resolution, **options)
+
     def _lower(self) -> Program:
         size = math.prod(self.grid.shape)
-        energy = _energy_term(self.grid, self.density, self.p, self.sigma)
+        cusps = self.labels.nodes if self.graded else self.labels.nodes[:0]
+        energy = _energy_term(self.grid, self.density, cusps, self.p, self.sigma)
         known = np.full(size, np.nan)
         if self.boundary is not None:
             faces = self.grid.boundary
@@ -115,9 +125,6 @@ class Continuum(Model):
         if self.boundary is not None:
             facts.append("boundary values")
         return f"Continuum({', '.join(facts)})"
-
-
-POWER = 8 / 3
 
 
 def evaluate(field: Field, points: Floats, name: str) -> Floats:
@@ -151,13 +158,15 @@ def _require(holds: Any, values: Floats, points: Floats, rule: str) -> None:
         raise ValueError(f"{rule}, but at {tuple(points[first].tolist())} it is {values[first]}.")
 
 
-def _energy_term(grid: Grid, density: Field, p: float, sigma: float) -> Term:
+def _energy_term(grid: Grid, density: Field, cusps: Indices, p: float, sigma: float) -> Term:
     """Return σ ∫ ‖∇f‖^p ρ², with ∇f taken at each corner of each cell along the edges that meet there."""
     d, corners, unit = len(grid.shape), grid.corners, np.diff(grid.bounds).max()
     sides = grid.sides / unit
     with np.errstate(divide="ignore"):
         log_weights = 2 * np.log(cell_masses(grid, density)) - np.log(sides).sum(axis=0)
     log_factor = math.log(sigma) - (p + d) * math.log(unit)
+    if cusps.size:
+        log_weights += log_cusp_factors(grid, cusps, p)
     if d == 1:  # both corners see the one edge, whose length then folds into its weight
         log_weights -= p * np.log(sides[0])
     weights = np.exp(log_weights - log_weights.max())
@@ -227,10 +236,18 @@ def _check_well_posed(count: int, p: float, d: int, boundary: Field | None) -> N
         )
 
 
-def _read_resolution(resolution: Any, d: int) -> list[int] | None:
+def _make_grid(bounds: Floats, points: Floats, resolution: Any, graded: bool) -> Grid:
+    if isinstance(grid := resolution, Grid):
+        if not np.array_equal(grid.bounds, bounds):
+            raise ValueError(f"The grid covers {grid.bounds.tolist()}, not the bounds {bounds.tolist()}.")
+        if (np.abs(grid.points[grid.nearest(points)] - points) > rounding_slack(bounds)).any():
+            raise ValueError(
+                "The grid must have a node at each labeled point. Pass a number of cells instead."
+            )
+        return grid
     if resolution is None:
-        return None
-    counts = list(resolution) if np.ndim(resolution) else [resolution] * d
-    if len(counts) != d:
-        raise ValueError(f"resolution must be one number, or one for each of the {d} axes, not {resolution}.")
-    return [as_count(count, "resolution") for count in counts]
+        return grid_through(bounds, points, None, graded)
+    counts = list(resolution) if np.ndim(resolution) else [resolution] * len(bounds)
+    if len(counts) != len(bounds):
+        raise ValueError(f"resolution must be one number, or {len(bounds)}, one an axis, not {resolution}.")
+    return grid_through(bounds, points, [as_count(count, "resolution") for count in counts], graded)

@@ -15,7 +15,7 @@ from cvxplap.graphs.neighbors import nearest_neighbors
 MAX_CELLS = {1: 4_000_000, 2: 1_500_000, 3: 400_000}
 SAME_LINE = 1e-12  # as a share of a side: a thinner cell would lose its differences to rounding
 # By default: the cells for each unit of an axis's stretched length, and the least and most.
-_DEFAULT_CELLS = {1: (0, 2000, 400_000), 2: (14, 100, 240), 3: (3, 20, 36)}
+_DEFAULT_CELLS = {1: (0, 2000, 400_000), 2: (16, 100, 256), 3: (3, 20, 36)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -122,10 +122,11 @@ def _draw_nodes(
     _mark_labels(ax, places[nodes], shown[nodes], artist)
     if graph.points is None:
         ax.set(xticks=[], yticks=[])
+    else:
+        _keep_shape(ax, places)
     if graph.names and graph.n <= 50:
         for name, place in zip(graph.names, places.tolist(), strict=True):
             ax.annotate(str(name), place, (5, 5), textcoords="offset points", fontsize=8, parse_math=False)
-    _keep_shape(ax, places)
     return artist
 
 

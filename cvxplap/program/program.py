@@ -5,13 +5,14 @@ Scalars that can leave the floating-point range, such as ε^-(p+d) and the objec
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask, frozen
+from cvxplap.compiled import compiled
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,19 +46,54 @@ class Term:
         """The number k of differences under each norm."""
         return 1 if self.spacing is None else len(self.spacing)
 
-    def differences(self, values: Floats) -> Floats:
+    def subset(self, groups: Indices) -> "Term":
+        """Return the term that holds only these groups."""
+        heads, tails = (ends.reshape(self.width, -1)[:, groups].ravel() for ends in (self.heads, self.tails))
+        spacing = None if self.spacing is None else self.spacing.take(groups, axis=1)
+        return Term(heads, tails, self.weights[groups], self.p, self.log_factor, spacing)
+
+    def edge_differences(self, values: Floats, out: Floats | None = None) -> Floats:
+        """Return f[heads] − f[tails], of shape (k, G)."""
+        out = np.empty((self.width, len(self.weights))) if out is None else out
+        values = values if values.flags.writeable else values.copy()  # one compiled version serves both
+        _subtract(self.heads.view(np.uint32), self.tails.view(np.uint32), values, out.ravel())
+        return out
+
+    def differences(self, values: Floats, out: Floats | None = None) -> Floats:
         """Return z, of shape (k, G)."""
-        z = (values.take(self.heads) - values.take(self.tails)).reshape(self.width, -1)
-        return z if self.spacing is None else z / self.spacing
+        z = self.edge_differences(values, out)
+        if self.spacing is not None:
+            z /= self.spacing
+        return z
 
     def log_value(self, values: Floats) -> float:
-        """Return the logarithm of the term's value."""
+        """Return the logarithm of the term's value. For p = inf that is its factor times the largest norm."""
         sizes = norms(self.differences(values))
-        if (largest := sizes.max(initial=0)) == 0:
-            return -math.inf
+        if (largest := sizes.max(initial=0)) == 0 or self.p == math.inf:
+            return self.log_factor + log(largest)
+        sizes /= largest
+        sizes **= self.p
+        sizes *= self.weights
         heaviest = self.weights.max()
-        total = np.sum((sizes / largest) ** self.p * (self.weights / heaviest))
-        return self.log_factor + self.p * math.log(largest) + math.log(heaviest) + log(total)
+        sizes /= heaviest
+        return self.log_factor + self.p * math.log(largest) + math.log(heaviest) + log(sizes.sum())
+
+    def derivative(self, values: Floats) -> tuple[Floats, float]:
+        """Return the derivative in each f[head] − f[tail], as a (k, G) array and the logarithm of its unit."""
+        z = self.differences(values)
+        sizes = norms(z)
+        if (largest := sizes.max(initial=0)) == 0:
+            return z, -math.inf
+        heaviest = self.weights.max()
+        z *= (sizes / largest) ** (self.p - 1) * (self.weights / heaviest) / np.where(sizes > 0, sizes, 1)
+        log_unit = self.log_factor + math.log(self.p * heaviest) + (self.p - 1) * math.log(largest)
+        return z if self.spacing is None else z / self.spacing, log_unit
+
+
+@compiled
+def _subtract(heads: Indices, tails: Indices, values: Floats, out: Floats) -> None:
+    for edge in range(len(out)):
+        out[edge] = values[heads[edge]] - values[tails[edge]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +128,24 @@ class Program:
         """Cut an array over `edges` into a (k, G) view for each term."""
         parts, start = [], 0
         for term in self.terms:
-            parts.append(on_edges[start : start + len(term.heads)].reshape(term.width, -1))
+            parts.append(on_edges[start : start + len(term.heads)].reshape(term.width, len(term.weights)))
             start += len(term.heads)
         return parts
+
+    def restricted(self, nodes: Mask, values: Floats) -> "tuple[Program, Indices]":
+        """Return the program in these nodes alone, with their neighbours fixed at `values`, and who its nodes are."""
+        parts = [
+            term.subset(
+                np.flatnonzero((nodes[term.heads] | nodes[term.tails]).reshape(term.width, -1).any(axis=0))
+            )
+            for term in self.terms
+        ]
+        used = np.zeros(len(nodes), bool)
+        for part in parts:
+            used[part.heads] = used[part.tails] = True
+        kept, numbers = np.flatnonzero(used), np.cumsum(used, dtype=np.int32) - 1
+        terms = tuple(replace(part, heads=numbers[part.heads], tails=numbers[part.tails]) for part in parts)
+        return Program(terms, np.where(nodes[kept], np.nan, values[kept]), len(kept)), kept
 
     def anchored(self, values: Floats) -> Floats:
         """Append the anchors to a model's values."""

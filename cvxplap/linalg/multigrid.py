@@ -1,0 +1,108 @@
+"""An approximate inverse of a Laplacian: aggregation multigrid, down to a level that is cheap to factorize.
+
+On a narrow graph that level is the first, and the inverse is exact.
+"""
+
+from itertools import islice
+
+import numpy as np
+
+from cvxplap.arrays import Floats, Indices
+from cvxplap.compiled import compiled
+from cvxplap.linalg.aggregation import aggregate
+from cvxplap.linalg.cg import conjugate_gradients
+from cvxplap.linalg.cholesky import Cholesky
+from cvxplap.linalg.laplacian import Laplacian, add_by_slot
+
+_CYCLE_WORK = 6  # a cycle takes as long as this many of a factorization's multiplications, for each edge
+_OVERHEAD = 3000  # and Python's part in it, as long as this many edges
+_STALE = 0.125  # groups are formed anew once a tie has fallen to this part of its share of the degree
+
+
+class Multigrid:
+    """One level, with the coarser ones below it. Call `update` after each change of the conductances.
+
+    `allowance` is the work that the finer level would gladly spend on a factorization of this one.
+    """
+
+    def __init__(self, matrix: Laplacian, allowance: float = 0.0) -> None:
+        self.matrix, self._direct = matrix, Cholesky(matrix)
+        self._cycle_work = _CYCLE_WORK * (len(matrix.tails) + _OVERHEAD)
+        self._allowance, self._cycles = allowance, 0
+        self._coarse: Multigrid | None = None
+        self.is_exact = False
+
+    def update(self) -> None:
+        """Factorize, if that costs less than the cycles did last time. Otherwise bring the groups up to date."""
+        self.is_exact |= self._direct.work <= self._allowance + max(self._cycles, 5) * self._cycle_work
+        self._cycles = 0
+        if self.is_exact:
+            self._direct.factorize()
+            return
+        matrix = self.matrix
+        if self._coarse is None or (self._tie_shares() < self._least_shares).any():
+            self._groups, count, self._ties = aggregate(matrix.starts, matrix.tails, matrix.conductances)
+            self._least_shares = _STALE * self._tie_shares()
+            self._coarse = Multigrid(matrix.contracted(self._groups, count), self._cycle_work / 2)
+        self._coarse.matrix.assemble(matrix.conductances)
+        self._coarse.update()
+
+    def _tie_shares(self) -> Floats:
+        return self.matrix.conductances.take(self._ties) / self.matrix.degrees[:-1]
+
+    def __call__(self, source: Floats, budget: float = 0.0) -> Floats:
+        """Solve roughly. `budget` is the work of the nearest finer level that iterates."""
+        if self.is_exact or self._coarse is None:
+            return self._direct(source)
+        self._cycles += 1
+        matrix, coarse, budget = self.matrix, self._coarse, budget or self._cycle_work
+        arrays = matrix.starts, matrix.tails, matrix.conductances, matrix.degrees
+        x, residual = _sweep_down(*arrays, source)
+        coarse_source = add_by_slot(residual, self._groups, coarse.matrix.n)
+        if coarse.is_exact or coarse._cycle_work > budget / 3:
+            correction = coarse(coarse_source, budget)
+        else:  # Notay's K-cycle: without it, each level would slow the convergence further
+            *_, last = islice(conjugate_gradients(coarse.matrix, coarse, coarse_source), 2)
+            correction = last.x
+        _sweep_up(*arrays, source, x, correction, self._groups)
+        return x
+
+
+@compiled
+def _sweep_down(
+    starts: Indices, tails: Indices, conductances: Floats, degrees: Floats, source: Floats
+) -> tuple[Floats, Floats]:
+    """Return a Gauss–Seidel sweep from zero, last node first, and its residual."""
+    x, residual = np.zeros(len(source)), np.zeros(len(source))
+    for node in range(len(source) - 2, -1, -1):
+        total, inverse = source[node], 1 / degrees[node]
+        for edge in range(starts[node], starts[node + 1]):
+            total += conductances[edge] * x[tails[edge]]
+        x[node] = own = total * inverse
+        for edge in range(starts[node], starts[node + 1]):
+            residual[tails[edge]] += conductances[edge] * own
+    return x, residual
+
+
+@compiled
+def _sweep_up(
+    starts: Indices,
+    tails: Indices,
+    conductances: Floats,
+    degrees: Floats,
+    source: Floats,
+    x: Floats,
+    correction: Floats,
+    groups: Indices,
+) -> None:
+    """Add each group's correction to x, and sweep in the other direction."""
+    pull = source.copy()
+    for node in range(len(x) - 1):
+        x[node] += correction[groups[node]]
+    for node in range(len(x) - 1):
+        total, inverse = 0.0, 1 / degrees[node]
+        for edge in range(starts[node], starts[node + 1]):
+            total += conductances[edge] * x[tails[edge]]
+        x[node] = own = (pull[node] + total) * inverse
+        for edge in range(starts[node], starts[node + 1]):
+            pull[tails[edge]] += conductances[edge] * own

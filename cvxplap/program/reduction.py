@@ -1,0 +1,128 @@
+"""An equivalent program that is easier to solve, and the way back from it."""
+
+import math
+
+import numpy as np
+
+from cvxplap.arrays import Floats, Indices, Mask
+from cvxplap.compiled import compiled
+from cvxplap.program.program import Flow, Program, Term, joined
+from cvxplap.program.traversal import adjacency, breadth_first, find_leaders, upward_edges
+
+
+class Reduction:
+    """Scale a program, drop what needs no solving, and order the rest for the cache.
+
+    In the reduced `program` the first `size` nodes are free, in breadth-first order, and the others hold the
+    distinct fixed values, which span between 1/2 and 1. Each term's largest weight is 1, and each edge points
+    to its higher node. Gone are the edges between fixed nodes, and the parts that hang from one node: those
+    are constant, and for p > 2 have no curvature by which a solver could find that out.
+    """
+
+    def __init__(self, original: Program) -> None:
+        self.original = original
+        low, high = original.bounds
+        # Both steps are exact, so a value that meets a label here meets it in the user's units too.
+        self.shift = low if high - low <= min(abs(low), abs(high)) else 0.0
+        self.scale = math.ldexp(1.0, math.frexp(high - low)[1])
+        fixed = np.unique(original.known[~original.free])
+        free = np.count_nonzero(original.free)
+        names = np.empty(len(original.known), np.uint32)
+        names[original.free] = np.arange(free)
+        names[~original.free] = free + fixed.searchsorted(original.known[~original.free])
+
+        heads, tails = original.edges
+        starts, links = adjacency(free + len(fixed), heads.view(np.uint32), tails.view(np.uint32), names)
+        leaders = find_leaders(starts, links, free)
+        order = np.flatnonzero(leaders[:free] == np.arange(free)).astype(np.uint32)
+        for _ in range(2):  # the first search ends at a far node, which gives the second a narrow front
+            order = breadth_first(starts, links, order)
+        numbers = np.zeros(len(leaders), np.uint32)  # no edge leads up to 0, so followers lose theirs
+        numbers[order] = np.arange(len(order))
+        numbers[free:] = np.arange(len(order), len(order) + len(fixed))
+        self._numbers = numbers[leaders[names]]
+        self._nodes = np.flatnonzero(original.free)[order]
+
+        terms = self._reduce_terms(*upward_edges(starts, links, order, numbers))
+        known = np.concatenate([np.full(len(order), np.nan), (fixed - self.shift) / self.scale])
+        self.program = Program(terms, known, len(order))
+
+    def _reduce_terms(self, heads: Indices, tails: Indices, codes: Indices) -> tuple[Term, ...]:
+        terms, term_codes, first = [], [], 0
+        for term in self.original.terms:
+            last, spacing = first + len(term.heads), None
+            if term.spacing is None:
+                own = (
+                    slice(None)
+                    if last - first == len(self.original.edges[0])
+                    else _within(codes, first, last)
+                )
+                ends, kept = (heads[own], tails[own]), codes[own]
+                weights = term.weights.take((kept >> 1) - first)
+            else:  # a group stays whole as long as one of its edges is left
+                old_ends = self._numbers[term.heads], self._numbers[term.tails]
+                lower, higher = np.minimum(*old_ends), np.maximum(*old_ends)
+                groups = ((lower < len(self._nodes)) & (lower < higher)).reshape(term.width, -1).any(axis=0)
+                edges = np.flatnonzero(np.tile(groups, term.width))
+                ends, weights = (lower[edges], higher[edges]), term.weights[groups]
+                kept = (2 * (first + edges) + (old_ends[0] > old_ends[1])[edges]).astype(np.uint32)
+                spacing = np.ascontiguousarray(term.spacing[:, groups])
+            if len(weights):
+                heaviest = weights.max()
+                weights /= heaviest
+                log_factor = term.log_factor + term.p * math.log(self.scale) + math.log(heaviest)
+                terms.append(
+                    Term(ends[0].view(np.int32), ends[1].view(np.int32), weights, term.p, log_factor, spacing)
+                )
+                term_codes.append(kept)
+            first = last
+        self._codes = joined(term_codes, np.uint32)
+        return tuple(terms)
+
+    def reduce(self, values: Floats) -> Floats:
+        """Carry values over to the reduced program, keeping them within the range of the fixed ones."""
+        reduced = self.program.known.copy()
+        reduced[: len(self._nodes)] = (
+            values[self._nodes].clip(*self.original.bounds) - self.shift
+        ) / self.scale
+        return reduced
+
+    def restore(self, values: Floats) -> Floats:
+        """Carry values back to the original program."""
+        return np.where(
+            self.original.free, (values * self.scale + self.shift)[self._numbers], self.original.known
+        )
+
+    def restore_flow(self, flow: Flow) -> Flow:
+        """Carry a flow back. Hanging parts carry none, and between fixed nodes it is the derivative."""
+        program = self.original
+        amounts, conductances = np.zeros(len(program.edges[0])), np.zeros(len(program.edges[0]))
+        _scatter(self._codes, flow.amounts, flow.conductances, amounts, conductances)
+        log_unit = flow.log_unit - math.log(self.scale)
+        if len(self._codes) < len(amounts):
+            values = self.restore(np.nan_to_num(self.program.known))
+            for term, part, kept in zip(
+                program.terms, program.split(amounts), program.split(conductances), strict=True
+            ):
+                groups = np.flatnonzero(~kept.any(axis=0))
+                derivative, log_size = term.subset(groups).derivative(values)
+                if log_size > log_unit + 300:  # the unit must leave room for these flows too
+                    amounts *= math.exp(log_unit - (log_size - 300))
+                    log_unit = log_size - 300
+                if derivative.any():
+                    part[:, groups] = derivative * math.exp(log_size - log_unit)
+        return Flow(amounts, conductances, log_unit)
+
+
+def _within(codes: Indices, first: int, last: int) -> Mask:
+    return (codes >= 2 * first) & (codes < 2 * last)
+
+
+@compiled
+def _scatter(
+    codes: Indices, amounts: Floats, conductances: Floats, all_amounts: Floats, all_conductances: Floats
+) -> None:
+    for place in range(len(codes)):
+        edge = np.uint32(codes[place] >> 1)
+        all_amounts[edge] = -amounts[place] if codes[place] & 1 else amounts[place]
+        all_conductances[edge] = conductances[place]

@@ -1,6 +1,60 @@
-"""p-Laplacian semi-supervised learning with certified answers."""
+"""p-Laplacian semi-supervised learning with certified answers.
 
-from cvxplap.graphs import Graph, Kernel, connectivity_radius
-from cvxplap.models import Constrained, Improved, Penalized, energy
+Each name is imported when it is first used, so that a program pays only for what it needs.
+"""
 
-__all__ = ["Constrained", "Graph", "Improved", "Kernel", "Penalized", "connectivity_radius", "energy"]
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cvxplap.consistency import Setup as Setup
+    from cvxplap.consistency import consistency_error as consistency_error
+    from cvxplap.consistency import diagnose as diagnose
+    from cvxplap.consistency import discretization_error as discretization_error
+    from cvxplap.consistency import paper_1d as paper_1d
+    from cvxplap.consistency import paper_2d as paper_2d
+    from cvxplap.files.stored import load as load
+    from cvxplap.files.stored import save as save
+    from cvxplap.graphs import Graph as Graph
+    from cvxplap.graphs import Kernel as Kernel
+    from cvxplap.graphs import connectivity_radius as connectivity_radius
+    from cvxplap.models import Constrained as Constrained
+    from cvxplap.models import Continuum as Continuum
+    from cvxplap.models import Improved as Improved
+    from cvxplap.models import Penalized as Penalized
+    from cvxplap.models import energy as energy
+    from cvxplap.solving import Certificate as Certificate
+    from cvxplap.solving import ConvergenceError as ConvergenceError
+    from cvxplap.solving import Solution as Solution
+    from cvxplap.solving import certify as certify
+    from cvxplap.solving import reference as reference
+    from cvxplap.solving import solve as solve
+    from cvxplap.sweeps import sweep as sweep
+    from cvxplap.validation import catalogue as catalogue
+    from cvxplap.validation import compare as compare
+    from cvxplap.validation import validate as validate
+
+__version__ = "0.1.0"
+
+_EXPORTS = {
+    "consistency": ["Setup", "consistency_error", "diagnose", "discretization_error", "paper_1d", "paper_2d"],
+    "files.stored": ["load", "save"],
+    "graphs": ["Graph", "Kernel", "connectivity_radius"],
+    "models": ["Constrained", "Continuum", "Improved", "Penalized", "energy"],
+    "solving": ["Certificate", "ConvergenceError", "Solution", "certify", "reference", "solve"],
+    "sweeps": ["sweep"],
+    "validation": ["catalogue", "compare", "validate"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cvxplap' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"cvxplap.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

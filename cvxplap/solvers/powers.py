@@ -1,0 +1,103 @@
+"""The compiled loops that evaluate Σ_g w_g (‖z_g‖² + μ²)^(p/2) and its derivatives.
+
+A call to the C library's `pow` would cost more than all the rest of a Newton step, because it keeps a loop
+from being vectorized. So powers are taken by two short series, good to about 1e-13. No certificate uses them.
+
+`rows` is a tuple with one entry for each row of z: its length is known to the compiler, which unrolls it.
+"""
+
+import math
+
+import numpy as np
+
+from cvxplap.arrays import Floats
+from cvxplap.compiled import vectorized
+
+LEAST_SLOPE, GREATEST_SLOPE = -730.0, 800.0  # as powers of two; outside these, sums would leave the range
+_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_ATANH = tuple(2 / math.log(2) / power for power in range(19, 0, -2))
+_EXP = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
+
+
+@vectorized
+def _slope(square: float, p: float, offset: float) -> float:
+    """Return 2^offset · square^(p/2 − 1), for a positive square."""
+    bits = np.float64(square).view(np.int64)
+    exponent = (bits - _ROOT_HALF) >> 52
+    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)  # between √½ and √2
+    t, series = (mantissa - 1) / (mantissa + 1), 0.0
+    for coefficient in _ATANH:
+        series = series * (t * t) + coefficient
+    y = (p / 2 - 1) * (np.int32(exponent) + t * series) + offset
+    y = min(max(y, LEAST_SLOPE), GREATEST_SLOPE)
+    whole, series = np.floor(y + 0.5), 0.0
+    for coefficient in _EXP:
+        series = series * (y - whole) + coefficient
+    return series * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+
+
+@vectorized
+def linearize(
+    rows: tuple[int, ...],
+    z: Floats,
+    weights: Floats,
+    p: float,
+    smoothing: float,
+    offset: float,
+    dual_unit: float,
+    flow: Floats,
+    hessian: Floats,
+) -> float:
+    """Fill in the gradient `flow` and the Hessian of each group, and return p times the value.
+
+    Below p = 2 Newton's method overshoots small differences. There the Hessian is that of the primal-dual
+    method of Chan, Golub and Mulet, whose dual is `dual_unit` times the `flow` passed in; 0 turns that off.
+    """
+    total = 0.0
+    for group in range(len(weights)):
+        square, dual_square = smoothing * smoothing, 0.0
+        for row in range(len(rows)):
+            square += z[row, group] * z[row, group]
+        slope = weights[group] * _slope(square, p, offset)
+        total += slope * square
+        to_length = dual_unit / slope
+        for row in range(len(rows)):
+            dual_square += (flow[row, group] * to_length) ** 2
+        to_length *= math.sqrt(square / max(square, dual_square))
+        bend = (p - 2) * (1 - 1e-12 * (p == 1)) / (2 * square)
+        for row in range(len(rows)):
+            flow[row, group] = flow[row, group] * to_length if dual_unit else z[row, group]
+        for row in range(len(rows)):
+            for column in range(len(rows)):
+                outer = flow[row, group] * z[column, group] + z[row, group] * flow[column, group]
+                hessian[row * len(rows) + column, group] = slope * ((row == column) + bend * outer)
+        for row in range(len(rows)):
+            flow[row, group] = slope * z[row, group]
+    return total
+
+
+@vectorized
+def along(
+    rows: tuple[int, ...],
+    z: Floats,
+    dz: Floats,
+    t: float,
+    weights: Floats,
+    p: float,
+    smoothing: float,
+    offset: float,
+) -> tuple[float, float, float]:
+    """Return the value at z + t dz, and its first two derivatives in t."""
+    value = first = second = 0.0
+    for group in range(len(weights)):
+        square, inner, speed = smoothing * smoothing, 0.0, 0.0
+        for row in range(len(rows)):
+            moved = z[row, group] + t * dz[row, group]
+            square += moved * moved
+            inner += moved * dz[row, group]
+            speed += dz[row, group] * dz[row, group]
+        slope = weights[group] * _slope(square, p, offset)
+        value += slope * square
+        first += slope * inner
+        second += slope * (speed + (p - 2) * inner * inner / square)
+    return value / p, first, second

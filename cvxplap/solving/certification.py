@@ -1,0 +1,106 @@
+"""`certify`: what can be proved about values from any source."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxplap.arrays import Floats, frozen
+from cvxplap.certificates.rounding import ROUNDING
+from cvxplap.models import GraphModel, Model
+from cvxplap.solving import references
+from cvxplap.solving.checking import as_model
+from cvxplap.solving.solution import Solution
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """The verdict on a candidate.
+
+    Attributes
+    ----------
+    feasible : bool
+        Whether it meets the constraints, to 1e-12 of the label range and rounding.
+    violation : float
+        The largest distance of a constrained value from its label.
+    objective, lower_bound : float
+        The candidate's objective, and a bound below that of every feasible one.
+    gap : float
+        Their relative difference. It is infinite if the candidate is not feasible.
+    error_at_least, error_bound : float
+        The largest distance of a value from the true minimizer is proved to lie between these.
+    errors : (n,) array
+        The candidate less `reference.values`.
+    worst_node : hashable
+        Where that is largest.
+    reference : Solution
+    """
+
+    feasible: bool
+    violation: float
+    objective: float
+    lower_bound: float
+    gap: float
+    error_at_least: float
+    error_bound: float
+    errors: Floats
+    worst_node: Hashable
+    reference: Solution
+
+    def __repr__(self) -> str:
+        state = "feasible" if self.feasible else f"infeasible by {self.violation:.2g}"
+        return (
+            f"Certificate({state}, objective={self.objective:.10g}, gap={self.gap:.1e}, "
+            f"error_bound={self.error_bound:.3g}, worst_node={self.worst_node!r})"
+        ) + (f"\n{self.reference.note}" if self.error_bound == math.inf else "")
+
+    def plot(self, ax: object = None) -> object:
+        """Draw the error at each node on `ax`, and return it."""
+        return self.reference.plot(ax, values=self.errors, title="Candidate less the minimizer")
+
+
+def certify(model: Model, values: ArrayLike, reference: Solution | None = None) -> Certificate:
+    """Judge a candidate for the minimizer of `model`.
+
+    Its error is measured against a proved `reference`, which is computed unless you pass one.
+    """
+    program, candidate = as_model(model).program, model.read_values(values)
+    if reference is None:
+        reference = references.reference(model, "newton")
+    elif not isinstance(reference, Solution) or reference.model is not model:
+        raise ValueError("reference must be the Solution that cl.reference returned for this very model.")
+    fixed = ~program.free[: program.size]
+    if isinstance(model, GraphModel):
+        fixed &= ~model.unreached
+    violation = float(np.abs(candidate - program.known[: program.size])[fixed].max(initial=0))
+    low, high = program.bounds
+    feasible = violation <= 1e-12 * (high - low) + ROUNDING * max(-low, high)
+    errors = frozen(candidate - reference.values)
+    worst = int(np.abs(errors).argmax())
+    distance = abs(float(errors[worst]))
+    names = model.graph.names if isinstance(model, GraphModel) else None
+    return Certificate(
+        feasible,
+        violation,
+        model.objective(candidate),
+        reference.lower_bound,
+        _gap(model, candidate, reference) if feasible else math.inf,
+        max(distance * (1 - ROUNDING) - reference.error_bound, violation * (1 - ROUNDING)),
+        (distance + reference.error_bound) * (1 + ROUNDING),
+        errors,
+        names[worst] if names else worst,
+        reference,
+    )
+
+
+def _gap(model: Model, candidate: Floats, reference: Solution) -> float:
+    """Carry the reference's gap over by the ratio of the objectives, which may each overflow."""
+    program = model.program
+    ours, theirs = (program.log_objective(program.anchored(each)) for each in (reference.values, candidate))
+    if theirs == -math.inf:
+        return 0.0
+    if ours == theirs:
+        return reference.gap
+    return max(-math.expm1(ours - theirs) + reference.gap * math.exp(min(ours - theirs, 0)), 0.0)

@@ -1,0 +1,68 @@
+"""Numbers as people and spreadsheets write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from cvxplap.arrays import Floats
+
+MISSING = frozenset({"", "-", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
+"""The spellings of "no value", in lower case."""
+
+_SPELLINGS = {
+    mark: re.compile(
+        rf"[-+]?(?=\{mark}?\d)(\d*|[1-9]\d{{0,2}}([{other} '’]\d{{3}})+)(\{mark}\d*)?([eE][-+]?\d+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
+
+
+def tidy(cell: str) -> str:
+    """Return a cell less the differences that nobody sees: spacing, and the way that accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", cell).split())
+
+
+def fold(cell: str) -> str:
+    """Return a key that also ignores letter case and full-width forms."""
+    return unicodedata.normalize("NFKC", tidy(cell)).casefold()
+
+
+def read_number(cell: str, decimal: str) -> float:
+    """Return the finite number in a cell with that decimal mark, or NaN if it holds none."""
+    text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
+    number = float(text.translate(_TO_PLAIN[decimal])) if _SPELLINGS[decimal].fullmatch(text) else math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def read_numbers(cells: Sequence[str], decimal: str) -> Floats:
+    """Apply `read_number` to a column, at the speed of `float` where the spelling is plain."""
+    text, foreign = "".join(cells), "." if decimal == "," else ","
+    if foreign not in text and "_" not in text:  # `float` takes 1_2 for 12
+        plain = cells if decimal == "." else [cell.replace(",", ".") for cell in cells]
+        try:
+            numbers = np.array([float(cell) if cell else math.nan for cell in plain])
+        except ValueError:
+            pass
+        else:
+            return np.where(np.isinf(numbers), np.nan, numbers)
+    known = {cell: read_number(cell, decimal) for cell in set(cells)}
+    return np.array([known[cell] for cell in cells])
+
+
+def find_decimal_mark(cells: Iterable[str]) -> str:
+    """Return "." or ",": the mark with which more of the cells are numbers."""
+    readings = [
+        (cell, read_number(cell, "."), read_number(cell, ",")) for cell in cells if not cell.isdigit()
+    ]
+    lead = sum(math.isnan(comma) - math.isnan(point) for _, point, comma in readings)
+    unclear = [cell for cell, point, comma in readings if "," in cell and not math.isnan(point + comma)]
+    if lead == 0 and unclear:
+        raise ValueError(
+            f"The comma in {unclear[0]!r} may mark decimals or thousands. "
+            "Pass --decimal comma or --decimal point."
+        )
+    return "," if lead < 0 else "."

@@ -32,8 +32,9 @@ def consistency_error(
         None stands for the constant nearest to f_n, which is the limit for p ≤ d.
     norm : "lp", "sup", "constant", "tlp" or a number
         "lp" is (mean over the nodes of |f_n − f|^p)^(1/p), with the model's p; a number replaces that p.
-        "sup" is max |f_n − f|. "constant" is "lp" to the best constant, whatever `truth` is. "tlp" is the least
-        (∫ ‖x − z‖^p + |f_n(x) − f(z)|^p dπ)^(1/p) over the couplings π of the nodes with the data's measure μ.
+        "sup" is max |f_n − f|. "constant" is "lp" to the best constant, whatever `truth` is.
+        "tlp" is the least (∫ ‖x − z‖^p + |f_n(x) − f(z)|^p dπ)^(1/p) over the couplings π of the nodes with
+        the data's measure μ.
     samples : (m, d) array, optional
         For "tlp", the points that stand for μ. By default a continuum solution gives its own density, on a
         uniform grid. Any other truth knows no μ, and the nodes themselves stand for it.
@@ -124,8 +125,8 @@ def _transport_distance(solution: "Solution", truth: Any, p: float, samples: Arr
         )
     if len(points) * len(places) > MAX_PAIRS:
         raise ValueError(
-            f"Transport from {len(points):,} nodes to {len(places):,} points has too many pairs: the limit is "
-            f"{MAX_PAIRS:,}. Pass fewer samples=, or use norm='lp'."
+            f"Transport from {len(points):,} nodes to {len(places):,} points has too many pairs: the limit "
+            f"is {MAX_PAIRS:,}. Pass fewer samples=, or use norm='lp'."
         )
     return _cheapest_transport(cdist(points, places), np.abs(solution.values[:, None] - values), masses, p)
 
@@ -146,23 +147,24 @@ def _measure(truth: Any, model: GraphModel, samples: ArrayLike | None) -> tuple[
 
 
 def _cheapest_transport(distances: Floats, differences: Floats, masses: Floats, p: float) -> float:
-    """Return the least (Σ π (distances^p + differences^p))^(1/p) over the couplings π of equal rows with `masses`.
+    """Return the least (Σ π (distances^p + differences^p))^(1/p) over the couplings π with `masses`.
 
     At large p the costs that matter can vanish beside the largest. They are then solved for again, in units
     of the last answer, with the hopeless ones capped.
     """
     emd = require("ot", extra="transport").emd
-    rows, unit = np.full(len(distances), 1 / len(distances)), max(distances.max(), differences.max())
-    while unit > 0:
+    rows = np.full(len(distances), 1 / len(distances))
+    best = 2 ** (1 / p) * float(max(distances.max(), differences.max()))
+    while best > 0:
         with np.errstate(over="ignore"):
-            costs = np.minimum((distances / unit) ** p + (differences / unit) ** p, 1e9)
+            costs = np.minimum((distances / best) ** p + (differences / best) ** p, 1e6)
         plan = emd(rows, masses, costs, numItermax=2**31 - 1)
         used = plan > 1e-14  # less is the rounding of the masses
         sizes = np.array([distances[used], differences[used]])
-        if (largest := sizes.max()) == 0:
-            break
+        largest = sizes.max() or 1
         found = float(largest * np.sum((sizes / largest) ** p * plan[used]) ** (1 / p))
-        if found > unit * 1e-8 ** (1 / p):
-            return found
-        unit = found * 1e4 ** (1 / p)
+        resolved = min(1e-10 * sum(costs.shape) * (1 + costs.max()), 0.5)  # far above the simplex's rounding
+        if found > best * resolved ** (1 / p):
+            return min(found, best)
+        best = found
     return 0.0

@@ -63,7 +63,7 @@ class Grid:
 
     @property
     def corners(self) -> Indices:
-        """The nodes of the cells, of shape (2, ..., 2, cells): one index for each axis, 0 at its lower end."""
+        """The nodes of the cells, of shape (2, ..., 2, cells): an index an axis, 0 at its lower end."""
         nodes = np.arange(math.prod(self.shape), dtype=np.int32).reshape(self.shape)
         ends = itertools.product([slice(None, -1), slice(1, None)], repeat=nodes.ndim)
         return np.reshape([nodes[corner] for corner in ends], (2,) * nodes.ndim + (-1,))
@@ -178,29 +178,30 @@ def _breaks(places: Floats, length: float) -> Floats:
 
 
 def _reaches(points: Floats, longest: float) -> Floats:
-    """Return the radius within which each point stands alone: half the way to the next, or across the box."""
+    """Return the radius within which each point stands alone: half the way to the next, if any."""
     if len(points) == 1:
         return np.array([longest / 2])
     gaps = nearest_neighbors(points / longest, 1)[0][:, 0]
-    return longest / 2 * np.where(gaps > 2 * SAME_LINE, np.maximum(gaps, 1e-6), 1)
+    return longest / 2 * np.where(gaps > 2 * SAME_LINE, gaps, 1)  # a point given twice is one point
 
 
 def _stretch(breaks: Floats, places: Floats, reaches: Floats) -> tuple[Floats, Floats]:
     """Tabulate the coordinate s(x) in which the cells of an axis are equal.
 
-    At a distance r from a point, ds/dx = (r / reach)^(1/3) / r, so that lines leave it like t³. The cells stop
-    shrinking at a thousandth of the reach. Beyond the reach ds/dx = 1 / r, which resolves close points at
-    their own scale. The point that asks for the finest cells has its way, and a constant caps their size.
+    At a distance r from a point, ds/dx = (r / reach)^(1/3) / r, so that lines leave it like t³. Beyond the reach
+    it is 1 / r, which resolves close points at their own scale. The point that asks for the finest cells has
+    its way. A constant caps their size, and a floor under r keeps them clear of rounding.
     """
     least_reaches = np.full(len(breaks), np.inf)
     np.minimum.at(least_reaches, np.searchsorted((breaks[:-1] + breaks[1:]) / 2, places), reaches)
-    finest, halves = min(reaches.min(), breaks[-1]) / 1000, np.diff(breaks) / 2
-    steps = (np.geomspace(finest, halves + finest, 200, axis=1) - finest)[:, 1:]
+    floors = np.maximum(1e-6 * least_reaches, 100 * SAME_LINE * breaks[-1])
+    finest, halves = min(floors.min(), breaks[-1] / 1000), np.diff(breaks) / 2
+    steps = (np.geomspace(finest, halves + finest, 300, axis=1) - finest)[:, 1:]
     x = np.unique(np.r_[breaks, (breaks[:-1, None] + steps).flat, (breaks[1:, None] - steps[:, :-1]).flat])
     middles, rates = (x[:-1] + x[1:]) / 2, np.zeros(len(x) - 1)
-    for place, reach in zip(breaks, least_reaches, strict=True):
+    for place, reach, floor in zip(breaks, least_reaches, floors, strict=True):
         if reach < np.inf:
-            r = np.abs(middles - place) + reach / 1000
+            r = np.abs(middles - place) + floor
             rates = np.maximum(rates, np.cbrt(np.minimum(r / reach, 1)) / r)
     return x, np.r_[0, np.cumsum((rates + 4 / breaks[-1]) * np.diff(x))]
 

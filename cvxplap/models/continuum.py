@@ -31,7 +31,7 @@ class Continuum(Model):
     density : function, optional
         ρ, positive and on any scale. It takes (m, d) points and returns m values. By default it is uniform.
     resolution : int, d ints or Grid, optional
-        The number of cells on each axis. By default it suits the labels. Another model's grid is used as it is.
+        The number of cells on each axis. By default it suits the labels. A Grid is used as it is.
     graded : bool
         Whether the grid suits the cusps that f has at labels in 2-D and 3-D: its cells shrink towards them,
         and are weighted so that a cusp has its true energy. If not, plain differences on cells that are

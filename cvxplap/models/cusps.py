@@ -1,8 +1,8 @@
 """Cell weights that make finite differences exact for the cusp at a point label.
 
-Near a label f − y_i is a multiple of φ = r^α, with α = (p − d) / (p − 1). Differences overstate the energy of φ,
-and by much the same share on any grid when p is near d. So each cell's weight is multiplied by the true energy
-of the nearest label's φ in that cell, over its energy by differences. The factor is 1 + O(h²/r²).
+Near a label f − y_i is a multiple of φ = r^α, with α = (p − d) / (p − 1). Differences overstate the energy
+of φ, and by much the same share on any grid when p is near d. So each cell's weight is multiplied by the true
+energy of the nearest label's φ in that cell, over its energy by differences. The factor is 1 + O(h²/r²).
 """
 
 import itertools
@@ -55,7 +55,7 @@ def _integrals(axes: list[Floats], tips: Floats, owners: Indices, decay: float) 
 
 
 def _block_integrals(axes: list[Floats], decay: float) -> Floats:
-    """Return ∫ ‖x‖^−decay over each cell of a grid. As a sum of Gaussians it splits into one factor an axis."""
+    """Return ∫ ‖x‖^−decay over each cell of a grid. As a sum of Gaussians it splits by axis."""
     from scipy.special import erf
 
     roots = np.sqrt(_RATES)[:, None]

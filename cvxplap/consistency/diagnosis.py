@@ -1,0 +1,205 @@
+"""Whether a graph model is forgetting its labels, and what to change."""
+
+import math
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cvxplap.arrays import Floats, frozen
+from cvxplap.graphs import Graph, connectivity_radius, nearest_neighbors
+from cvxplap.models.graph_models import GraphModel, Improved, Penalized
+from cvxplap.program.program import exp
+from cvxplap.solving import Solution, solve
+
+# Shares of the labels' variation that reach their neighbours. In the paper's set-ups the error is least at
+# 0.75 to 0.95, and has doubled by 0.6. For p <= d the share only falls as n grows, so the bar is higher.
+_FORGOTTEN, _FADING, _FADING_IF_ILL_POSED = 0.5, 0.7, 0.85
+_FEWEST_UNLABELED = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnosis:
+    """What `diagnose` found. It prints in plain words.
+
+    Attributes
+    ----------
+    solution : Solution
+    n_eps_p : float or None
+        n ε^p, which must tend to 0 for the labels to survive. None on a graph without an ε.
+    epsilon, connectivity_radius : float or None
+    spikes : (m,) array
+        For each of `model.labels.nodes`, how far its value stands from the weighted mean of its unlabeled
+        neighbours, as a share of the label range. For `Improved` the whole ball counts as the label.
+    retained : float
+        The share of the labels' variation that reaches those neighbours: the slope of their means against
+        the labels. It is 1 with no spikes, 0 for spikes on a constant, and NaN if it cannot be measured.
+    verdict : "kept", "fading", "forgotten" or "unknown"
+    advice : tuple of str
+    """
+
+    solution: Solution
+    n_eps_p: float | None
+    epsilon: float | None
+    connectivity_radius: float | None
+    spikes: Floats
+    retained: float
+    verdict: str
+    advice: tuple[str, ...]
+
+    @property
+    def forgetting(self) -> bool:
+        """Whether the labels are being forgotten, in part or in the main."""
+        return self.verdict in ("fading", "forgotten")
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the solution under its verdict. See `plot_solution`."""
+        return self.solution.plot(ax, **{"title": f"Labels: {self.verdict}"} | options)
+
+    def _headline(self) -> str:
+        if self.verdict == "unknown":
+            return (
+                "There is no telling whether the labels are kept: that takes two different labels with "
+                f"unlabeled neighbours, and at least {_FEWEST_UNLABELED} unlabeled nodes."
+            )
+        opening = {
+            "kept": "The labels are kept",
+            "fading": "The labels are being forgotten in part",
+            "forgotten": "The labels are being forgotten, as spikes on a nearly constant function",
+        }[self.verdict]
+        return f"{opening}: {min(max(self.retained, 0), 1):.0%} of their variation reaches their neighbours."
+
+    def _facts(self) -> list[str]:
+        facts = []
+        if self.epsilon is not None:
+            facts.append(
+                f"n ε^p = {self.n_eps_p:.3g}; the theory needs it small, for data of extent about 1."
+            )
+            if radius := self.connectivity_radius:
+                times = self.epsilon / radius
+                facts.append(
+                    f"ε = {self.epsilon:.3g} is {times:.3g} times the connectivity radius, {radius:.3g}."
+                )
+        model: Any = self.solution.model
+        tallest = np.argsort(-self.spikes, kind="stable")[:5]
+        names = model.graph.names or range(model.graph.n)
+        listed = [f"{self.spikes[k]:.0%} at node {names[model.labels.nodes[k]]!r}" for k in tallest]
+        rest = f", and {len(self.spikes) - 5:,} lower ones" if len(self.spikes) > 5 else ""
+        return [*facts, f"Spikes, as shares of the label range: {', '.join(listed)}{rest}."]
+
+    def __repr__(self) -> str:
+        lines = [textwrap.fill(self._headline(), 100)]
+        for indent, group in (("  ", self._facts()), ("  - ", self.advice)):
+            if group is self.advice and group:
+                lines.append("What to change:")
+            lines += [
+                textwrap.fill(line, 100, initial_indent=indent, subsequent_indent="    ") for line in group
+            ]
+        return "\n".join(lines)
+
+
+def diagnose(model: GraphModel | Solution, **options: Any) -> Diagnosis:
+    """Measure whether a graph model forgets its labels, and say what to change.
+
+    Pass a solution if you have one. A model is solved first, and `options` go to `solve`.
+    """
+    solution = solve(model, **options) if isinstance(model, GraphModel) else model
+    if not isinstance(solved := getattr(solution, "model", None), GraphModel):
+        raise TypeError(f"model must be a graph model or its Solution, not {model!r:.80}.")
+    graph, labels = solved.graph, solved.labels
+    lowest, span = labels.values.min(), np.ptp(labels.values) or 1
+    values, targets = (solution.values - lowest) / span, (labels.values - lowest) / span
+    around = _neighbour_means(solved, values)
+    retained = _slope(targets, around) if graph.n - len(labels) >= _FEWEST_UNLABELED else math.nan
+    verdict = _verdict(solved, retained)
+    n_eps_p = radius = None
+    if graph.epsilon is not None and graph.points is not None:
+        n_eps_p, radius = graph.n * exp(solved.p * math.log(graph.epsilon)), connectivity_radius(graph.points)
+    advice = _connection_advice(solved, radius)
+    if verdict in ("fading", "forgotten"):
+        advice += _remedies(solved, radius, fitted=_slope(targets, values[labels.nodes]), retained=retained)
+    spikes = frozen(np.nan_to_num(np.abs(values[labels.nodes] - around)))
+    return Diagnosis(solution, n_eps_p, graph.epsilon, radius, spikes, retained, verdict, tuple(advice))
+
+
+def _neighbour_means(model: GraphModel, values: Floats) -> Floats:
+    """Return the weighted mean value across the edges that leave each label, or NaN if none does."""
+    graph, count = model.graph, len(model.labels)
+    owners = np.full(graph.n, -1)
+    if isinstance(model, Improved) and graph.points is not None:
+        balls = model.imposed.nodes
+        owners[balls] = nearest_neighbors(graph.points[model.labels.nodes], 1, graph.points[balls])[1][:, 0]
+    owners[model.labels.nodes] = np.arange(count)
+    held = owners >= 0
+    leaving = np.flatnonzero(held[graph.heads] != held[graph.tails])
+    heads, tails, weights = graph.heads[leaving], graph.tails[leaving], graph.affinities[leaving]
+    sources, neighbours = np.maximum(owners[heads], owners[tails]), np.where(held[heads], tails, heads)
+    with np.errstate(invalid="ignore"):
+        return np.bincount(sources, weights * values[neighbours], count) / np.bincount(
+            sources, weights, count
+        )
+
+
+def _slope(targets: Floats, responses: Floats) -> float:
+    known = ~np.isnan(responses)
+    if len(np.unique(targets[known])) < 2:
+        return math.nan
+    centred = targets[known] - targets[known].mean()
+    return float(centred @ responses[known] / (centred @ centred))
+
+
+def _ill_posed(model: GraphModel) -> bool:
+    points = model.graph.points
+    return points is not None and model.p <= points.shape[1]
+
+
+def _verdict(model: GraphModel, retained: float) -> str:
+    if math.isnan(retained):
+        return "unknown"
+    if retained < _FORGOTTEN:
+        return "forgotten"
+    return "fading" if retained < (_FADING_IF_ILL_POSED if _ill_posed(model) else _FADING) else "kept"
+
+
+def _connecting_epsilon(graph: Graph, radius: float) -> float:
+    """Return an ε that still connects the points when rounded to three digits."""
+    return 1.02 * radius / min(graph.kernel.support if graph.kernel else 1, 1)
+
+
+def _connection_advice(model: GraphModel, radius: float | None) -> list[str]:
+    graph = model.graph
+    if (parts := len(np.unique(graph.components))) == 1:
+        return []
+    remedy = f"Raise epsilon to {_connecting_epsilon(graph, radius):.3g}" if radius else "Add edges"
+    return [
+        f"{remedy} to connect the graph. It has {parts:,} components, between which no label spreads, and no "
+        f"label reaches {np.count_nonzero(model.unreached):,} of its nodes."
+    ]
+
+
+def _remedies(model: GraphModel, radius: float | None, fitted: float, retained: float) -> list[str]:
+    """Return what to change, the likeliest cure first. `fitted` is the slope at the labeled nodes."""
+    graph, remedies = model.graph, []
+    if isinstance(model, Penalized) and 1 - fitted > (1 - retained) / 4:
+        remedies.append(
+            f"Raise lam above {model.lam:g}: the labeled nodes themselves keep only {max(fitted, 0):.0%} "
+            "of the labels' variation."
+        )
+    if graph.points is not None and _ill_posed(model):
+        d = graph.points.shape[1]
+        remedies.append(
+            f"Raise p above the dimension of the data, which is {d} unless they lie on a thinner surface. "
+            f"For p = {model.p:g} <= d the spikes grow with n, whatever the graph."
+        )
+    if radius and graph.epsilon and graph.epsilon > 1.3 * (least := _connecting_epsilon(graph, radius)):
+        remedies.append(f"Lower epsilon from {graph.epsilon:.3g} towards {least:.3g}, which still connects.")
+    if isinstance(model, Improved):
+        remedies.append(f"Raise radius above {model.radius:.3g}, so that each label holds more nodes.")
+    elif graph.points is not None:
+        remedies.append("Use the Improved model, which spreads each label over a ball.")
+    if not _ill_posed(model) and model.p < math.inf:
+        remedies.append(f"Raise p above {model.p:g}, which makes a spike dearer.")
+    if graph.epsilon is None:
+        remedies.append("Use a sparser graph, with fewer neighbours for each node.")
+    return [*remedies, "Label more nodes."]

@@ -67,7 +67,7 @@ class Setup:
         return dict(zip(map(tuple, self.places.tolist()), self.values.tolist(), strict=True))
 
     def points(self, n: int, seed: int = 0, sample: int = 0) -> Floats:
-        """Return n points, the labeled ones first. They are those of that `sample` in a sweep with that seed."""
+        """Return n points, the labeled ones first: those of that `sample` in a sweep with that seed."""
         count = as_count(n, "n", least=len(self.places) + 1) - len(self.places)
         key = np.random.SeedSequence(
             as_count(seed, "seed", least=0), spawn_key=(n, as_count(sample, "sample", least=0))

@@ -1,0 +1,96 @@
+"""`cvxplap reproduce`: the paper's ten figures, and its exponents beside ours."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cvxplap.sweeps.protocol import Protocol
+
+_QUICK_SAMPLES, _QUICK_LARGEST = 10, 1280
+
+
+def add_parser(subparsers: Any) -> None:
+    """Register the subcommand."""
+    parser = subparsers.add_parser(
+        "reproduce",
+        help="draw the paper's figures and compare its exponents with ours",
+        description="Rerun the experiments of Slepčev and Thorpe (2019). A stopped run resumes.",
+    )
+    add = parser.add_argument
+    add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write")
+    add(
+        "--figure",
+        type=int,
+        choices=range(1, 11),
+        nargs="+",
+        action="extend",
+        metavar="K",
+        help="only these, of 1 to 10",
+    )
+    add("--quick", action="store_true", help=f"{_QUICK_SAMPLES} samples, and n up to {_QUICK_LARGEST}")
+    add("--samples", type=int, metavar="S", help="the samples for each n (default: 100)")
+    add("--largest", type=int, metavar="N", help="the largest of n = 80, 160, 320, ... (default: 5120)")
+    add("--seed", type=int, default=0, help="(default: 0)")
+    add("--jobs", type=int, metavar="J", help="the number of workers (default: all cores)")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Draw the figures, and write the tables of the sweeps that they needed."""
+    from cvxplap.atomic import replacing
+    from cvxplap.plots.paper import FIGURES, draw_figure
+
+    protocol = _protocol(args)
+    args.output.mkdir(parents=True, exist_ok=True)
+    for number in sorted(set(args.figure or FIGURES)):
+        figure, path = draw_figure(number, protocol), args.output / f"figure-{number:02}.png"
+        with replacing(path) as draft:
+            figure.savefig(draft, dpi=110)
+        print(f"Wrote {path}", flush=True)
+    for name, table in protocol.tables.items():
+        with replacing(args.output / f"errors-{name}.csv") as draft:
+            table.to_csv(draft, index=False)
+    _report_exponents(protocol, args.output / "exponents.csv")
+    if failed := sum(int(table["failed"].sum()) for table in protocol.tables.values()):
+        print(
+            f"{failed:,} solves failed: see the columns 'failed' and 'message' of errors-*.csv.",
+            file=sys.stderr,
+        )
+    return int(failed > 0)
+
+
+def _protocol(args: argparse.Namespace) -> "Protocol":
+    from cvxplap.arrays import as_count
+    from cvxplap.sweeps.protocol import Protocol
+
+    samples, largest = (_QUICK_SAMPLES, _QUICK_LARGEST) if args.quick else (100, 5120)
+    samples = as_count(samples if args.samples is None else args.samples, "--samples")
+    largest = as_count(largest if args.largest is None else args.largest, "--largest", least=80)
+    sizes, seed = (
+        tuple(80 << k for k in range((largest // 80).bit_length())),
+        as_count(args.seed, "--seed", least=0),
+    )
+    # A quick run and a full one can then share the output folder.
+    folder = args.output / "sweeps" / f"n{sizes[-1]}-samples{samples}-seed{seed}"
+    return Protocol(folder, sizes, samples, seed, args.jobs)
+
+
+def _report_exponents(protocol: "Protocol", path: Path) -> None:
+    from cvxplap.atomic import replacing
+    from cvxplap.sweeps.protocol import compare_exponents
+
+    if (exponents := compare_exponents(protocol.tables)).empty:
+        return
+    with replacing(path) as draft:
+        exponents.to_csv(draft, index=False)
+    print(
+        f"Wrote {path}\n\nradius = constant * n^exponent, with 95% intervals from {protocol.samples} samples,"
+    )
+    print(f"fitted on n = {', '.join(map(str, protocol.sizes[-5:]))}:\n")
+    print(
+        exponents.to_string(
+            index=False, na_rep="-", float_format="{:.3f}".format, formatters={"p": "{:g}".format}
+        )
+    )

@@ -1,0 +1,77 @@
+"""A sweep's folder: `sweep.json` describes the experiment, and each finished sample has a JSON file."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cvxplap.atomic import replacing
+from cvxplap.sweeps.sample import Row
+
+FORMAT, VERSION = "cvxplap sweep", 1
+
+
+class Folder:
+    """The finished samples of one experiment. Each file appears whole or not at all."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.manifest = self.path / "sweep.json"
+
+    def claim(self, experiment: dict[str, Any]) -> None:
+        """Start `experiment` here, or check that it is the one that the folder holds."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        if not self.manifest.exists() and not self._sample_files():
+            _write(self.manifest, {"experiment": experiment})
+        stored = self.experiment()
+        if changed := [name for name in experiment if not _agree(stored.get(name), experiment[name])]:
+            raise ValueError(
+                f"The folder {self.path} holds another experiment, which differs in: {', '.join(changed)}. "
+                "Use another folder, or the settings in its sweep.json."
+            )
+
+    def experiment(self) -> dict[str, Any]:
+        """Return the stored description."""
+        if not self.manifest.is_file():
+            raise ValueError(f"The folder {self.path} has no sweep.json to say which experiment it holds.")
+        return _read(self.manifest, "experiment")
+
+    def load(self) -> dict[tuple[int, int], list[Row]]:
+        """Return the rows of each finished (n, sample)."""
+        finished = [_read(file, "rows") for file in self._sample_files()]
+        return {(rows[0]["n"], rows[0]["sample"]): rows for rows in finished}
+
+    def save(self, rows: list[Row]) -> None:
+        """Store one finished sample."""
+        _write(self.path / f"n{rows[0]['n']}-sample{rows[0]['sample']}.json", {"rows": rows})
+
+    def _sample_files(self) -> list[Path]:
+        return sorted(self.path.glob("n[0-9]*-sample[0-9]*.json"))
+
+
+def _write(file: Path, content: dict[str, Any]) -> None:
+    with replacing(file) as draft:
+        draft.write_text(json.dumps({"format": FORMAT, "version": VERSION} | content))
+
+
+def _read(file: Path, key: str) -> Any:
+    try:
+        stored = json.loads(file.read_bytes())
+        kind, version, content = stored["format"], stored["version"], stored[key]
+    except (ValueError, KeyError, TypeError):
+        remedy = " Delete it to have that sample solved again." if key == "rows" else ""
+        raise ValueError(f"{file} is damaged, or was not written by a sweep.{remedy}") from None
+    if (kind, version) != (FORMAT, VERSION):
+        raise ValueError(f"{file} has the format {kind!r} {version}, but only {FORMAT!r} {VERSION} is known.")
+    return content
+
+
+def _agree(stored: Any, given: Any) -> bool:
+    """Compare two descriptions. Computed numbers may differ in their last digits between machines."""
+    if isinstance(stored, list) and isinstance(given, list):
+        return len(stored) == len(given) and all(map(_agree, stored, given))
+    if isinstance(stored, float) and isinstance(given, float):
+        return bool(np.isclose(stored, given, rtol=1e-12, atol=0, equal_nan=True))
+    return stored == given

@@ -1,0 +1,137 @@
+"""Classification from a few labels, without scikit-learn."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cvxplap.arrays import Floats, Indices, Mask
+from cvxplap.graphs import Graph
+from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_graph
+from cvxplap.learn.rules import RULES, decide
+from cvxplap.learn.spreading import Spreader, choose_p
+from cvxplap.learn.targets import read_classes
+
+MAX_SCORES = 200_000_000
+DEFAULT_TOL = 1e-4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classification:
+    """A class for each node of a graph. `result[node]` is one node's class.
+
+    Attributes
+    ----------
+    graph : Graph
+    classes : (c,) array, sorted
+    probabilities : (n, c) array whose rows sum to 1
+    labeled : the positions of the nodes whose class was given
+    unreached : (n,) mask of the nodes that no label reaches
+    p : the exponent that was used
+    gap : the largest relative gap among the solves
+    cv_errors : {p: Brier score on hidden labels}, if p was chosen by cross-validation
+    """
+
+    graph: Graph
+    classes: np.ndarray
+    probabilities: Floats
+    labeled: Indices
+    unreached: Mask
+    p: float
+    gap: float
+    cv_errors: dict[float, float]
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The most probable class of each node."""
+        return self.classes[self.probabilities.argmax(axis=1)]
+
+    def __getitem__(self, node: Any) -> Any:
+        return self.classes[self.probabilities[self.graph.index(node)].argmax()]
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the points in the colours of their classes, and return the axes."""
+        from cvxplap.plots.learning import plot_classification
+
+        return plot_classification(self, ax)
+
+    def __repr__(self) -> str:
+        return (
+            f"Classification({self.graph.n:,} points, {len(self.classes):,} classes, {len(self.labeled):,} labels, "
+            f"{self.unreached.sum():,} unreached, p={self.p:g})"
+        )
+
+
+def classify(
+    data: Any,
+    labels: Any,
+    *,
+    p: Any = 2,
+    model: str = "constrained",
+    rule: str = "auto",
+    k: int | None = None,
+    unlabeled: Any = None,
+    cv: int = 5,
+    solver: str = "newton",
+    tol: float | None = None,
+    **model_options: Any,
+) -> Classification:
+    """Give every point a class: solve the model for each class against the rest, and apply a decision rule.
+
+    Parameters
+    ----------
+    data : (n, d) points, dense or sparse; a Graph; or a networkx graph
+        Points are joined by `neighbor_graph(data, k)`.
+    labels : {node: class}, or n entries in which None, NaN and `unlabeled` mark the unlabeled points
+    p : float, list of floats or "cv"
+        From a list, or for "cv" from 1.5, 2, 3, 4 and 8, p is chosen by `cv`-fold cross-validation.
+    model : "constrained", "penalized" or "improved"
+        Further keywords, such as lam=10, go to the model.
+    rule : "auto", "mass" or "argmax"
+        "argmax" takes the largest minimizer, and "mass" first divides each by its mean. "auto" centres and
+        scales them, then lets neighbours vote on the winners.
+    solver, tol
+        As for `solve`, but the default relative gap is 1e-4.
+    """
+    if is_graph(data):
+        graph = read_graph(data)
+        points = graph.points
+    else:
+        neighborhoods = Neighborhoods(data, k)
+        graph, points = neighborhoods.shared_graph(), neighborhoods.points
+    spreader = Spreader(graph, points, model, model_options, DEFAULT_TOL if tol is None else tol, solver)
+    return classify_with(spreader, *read_classes(graph, labels, unlabeled), p, rule, cv)
+
+
+def classify_with(
+    spreader: Spreader, nodes: Indices, classes: np.ndarray, codes: Indices, p: Any, rule: str, cv: int
+) -> Classification:
+    """Classify, given that `nodes` have the classes `classes[codes]`."""
+    if rule not in RULES:
+        raise ValueError(f"rule must be one of {list(RULES)}, not {rule!r}.")
+    if spreader.graph.n * len(classes) > MAX_SCORES:
+        raise ValueError(
+            f"{len(classes):,} classes on {spreader.graph.n:,} points need more than the limit of {MAX_SCORES:,} "
+            "scores. If the labels are measurements, use regression."
+        )
+    targets = (codes[:, None] == np.arange(len(classes))).astype(float)
+    predict = partial(_probabilities, spreader, rule)
+    by_class = np.argsort(codes, kind="stable")
+    p, errors = choose_p(p, predict, nodes, targets, by_class[np.bincount(codes)[codes[by_class]] > 1], cv)
+    probabilities, gap = predict(nodes, targets, p)
+    return Classification(
+        spreader.graph, classes, probabilities, nodes, spreader.warn_unreached(nodes), p, gap, errors
+    )
+
+
+def _probabilities(
+    spreader: Spreader, rule: str, nodes: Indices, targets: Floats, p: float
+) -> tuple[Floats, float]:
+    if targets.shape[1] == 2:  # the second minimizer mirrors the first
+        first, gap = spreader.spread(nodes, targets[:, :1], p)
+        scores = np.hstack([first, 1 - first])
+    else:
+        scores, gap = spreader.spread(nodes, targets, p)
+    probabilities = decide(rule, spreader.graph, scores, nodes, targets, exact=spreader.model != "penalized")
+    return spreader.fill(probabilities, nodes, targets), gap

@@ -1,0 +1,117 @@
+"""Dominant sets (Pavan and Pelillo): coherent clusters, as the resting points of the replicator dynamics."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxplap.arrays import Floats, Indices, as_count, as_number
+from cvxplap.graphs import Graph
+from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_graph
+from cvxplap.learn.replicator import peel
+from cvxplap.learn.rules import affinity_matrix
+from cvxplap.models.model import read_values
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DominantSets:
+    """Disjoint clusters of a graph's nodes, in the order in which they were removed. Nodes go by position.
+
+    Attributes
+    ----------
+    graph : Graph
+        Its affinities, divided by the largest, are the matrix A.
+    labels : (n,) array
+        Each node's cluster, or −1 for an outlier.
+    weights : (n,) array
+        Each node's weight x_i in its cluster. They sum to 1 in each cluster, and are 0 on outliers.
+    cohesion : (clusters,) array
+        Each cluster's x'Ax, the mean affinity among its members.
+    """
+
+    graph: Graph
+    labels: Indices
+    weights: Floats
+    cohesion: Floats
+
+    @property
+    def clusters(self) -> list[Indices]:
+        """The members of each cluster, the heaviest first."""
+        ends = np.bincount(self.labels + 1).cumsum()
+        return np.split(np.lexsort((-self.weights, self.labels)), ends)[1:-1]
+
+    @property
+    def representatives(self) -> Indices:
+        """The heaviest member of each cluster."""
+        return np.array([members[0] for members in self.clusters], np.intp)
+
+    @property
+    def outliers(self) -> Indices:
+        """The nodes that belong to no cluster."""
+        return np.flatnonzero(self.labels < 0)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the clusters, their representatives and the outliers, and return the axes."""
+        from cvxplap.plots.learning import plot_dominant_sets
+
+        return plot_dominant_sets(self, ax)
+
+    def __repr__(self) -> str:
+        return f"DominantSets({len(self.cohesion):,} clusters, {len(self.outliers):,} outliers, {self.graph.n:,} nodes)"
+
+
+def dominant_sets(
+    data: Any, *, k: int | None = None, min_size: int = 2, max_sets: int | None = None
+) -> DominantSets:
+    """Run the replicator dynamics until they rest, remove the support as a cluster, and repeat.
+
+    Each cluster's weights x maximize x'Ax locally, over the simplex on the nodes that were still there:
+    (Ax)_i = x'Ax on its members, and (Ax)_i ≤ x'Ax on the others.
+
+    Parameters
+    ----------
+    data : (n, d) points, dense or sparse; a Graph; or a networkx graph
+        Two points are joined if each is among the other's `k` nearest. Every two members of a cluster share
+        an edge, so k bounds the clusters' size.
+    min_size : int
+        The members of smaller sets count as outliers.
+    max_sets : int, optional
+        Stop after so many sets. By default, go on until no edge is left.
+    """
+    min_size = as_count(min_size, "min_size")
+    graph = read_graph(data) if is_graph(data) else Neighborhoods(data, k).mutual_graph()
+    limit = graph.n if max_sets is None else as_count(max_sets, "max_sets")
+    matrix = affinity_matrix(graph)
+    matrix.data[matrix.data < 1e-200] = 0  # x'Ax must not underflow
+    strongest_first = np.lexsort((-matrix.data, matrix.tocoo().row))
+    indptr, indices = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
+    sets, weights, cohesion = peel((indptr, indices[strongest_first], matrix.data[strongest_first]), limit)
+    large = np.bincount(sets[sets >= 0]) >= min_size
+    labels = np.r_[np.where(large, large.cumsum() - 1, -1), -1][sets]
+    return DominantSets(graph, labels, np.where(labels >= 0, weights, 0), cohesion[large])
+
+
+def replicator_dynamics(
+    graph: Any, start: ArrayLike | None = None, *, tol: float = 1e-10, max_iter: int = 100_000
+) -> Floats:
+    """Repeat x_i ← x_i (Ax)_i / x'Ax on a whole Graph or networkx graph, and return x, which sums to 1.
+
+    `start` holds a weight for each node, by default all equal; a node that starts at 0 stays there. The
+    dynamics stop when no weight changes by more than `tol`, or after `max_iter` steps.
+    """
+    tol, max_iter = as_number(tol, "tol", least=0), as_count(max_iter, "max_iter")
+    matrix = affinity_matrix(read_graph(graph))
+    x = np.ones(matrix.shape[0]) if start is None else read_values(start, matrix.shape[0], "start")
+    if x.min() < 0:
+        raise ValueError(f"start must not be negative, but entry {x.argmin()} is {x.min()}.")
+    if not x @ (matrix @ x) > 0:
+        raise ValueError("start must put weight on both ends of an edge, or x'Ax is 0.")
+    x /= x.sum()
+    for _ in range(max_iter):
+        previous, x = x, x * (matrix @ x)
+        x /= x.sum()
+        x[x < 1e-150] = 0  # subnormal numbers are slow
+        if np.abs(x - previous).max() <= tol:
+            break
+    return x

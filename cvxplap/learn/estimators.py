@@ -1,0 +1,248 @@
+"""The scikit-learn estimators."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_non_negative, column_or_1d, validate_data
+
+from cvxplap.arrays import Floats, Indices
+from cvxplap.graphs import Graph
+from cvxplap.learn.classification import DEFAULT_TOL, classify_with
+from cvxplap.learn.neighborhoods import Neighborhoods, interpolation_weights, is_graph, read_graph
+from cvxplap.learn.spreading import Spreader, choose_p
+from cvxplap.learn.targets import as_entries, by_position, find_labeled, plain, read_classes
+from cvxplap.models.labels import read_labels
+
+
+class _GraphEstimator(BaseEstimator):
+    """What the estimators share: from X to a graph, and from values on its nodes to new points."""
+
+    k: int | None
+    affinity: str
+    symmetrize: str | None
+    model: str
+    model_options: Mapping[str, Any] | None
+    tol: float
+    transduction_: np.ndarray
+    _mean_label: Floats
+
+    def fit_predict(self, X: Any, y: Any) -> np.ndarray:
+        """Fit, and return `transduction_`."""
+        return self.fit(X, y).transduction_
+
+    def _spreader(self, X: Any, join: Any) -> Spreader:
+        if self.affinity not in ("knn", "precomputed"):
+            raise ValueError(f"affinity must be 'knn' or 'precomputed', not {self.affinity!r}.")
+        if is_graph(X):
+            graph = read_graph(X, self.symmetrize)
+            points = None if self.affinity == "precomputed" else graph.points
+            self.n_features_in_ = graph.n if points is None else points.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        elif self.affinity == "precomputed":
+            graph, points = Graph.from_matrix(self._table(X, reset=True), self.symmetrize), None
+        else:
+            neighborhoods = Neighborhoods(self._table(X, reset=True), self.k)
+            graph, points = join(neighborhoods), neighborhoods.points
+        return Spreader(graph, points, self.model, self.model_options, self.tol)
+
+    def _table(self, X: Any, reset: bool) -> Any:
+        return validate_data(self, X, accept_sparse="csr", dtype=float, reset=reset)
+
+    def _entries(self, graph: Graph, y: Any) -> np.ndarray:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        entries = as_entries(by_position(graph, y))
+        return entries if entries.ndim == 1 else column_or_1d(entries, warn=True)
+
+    def _keep(self, spreader: Spreader, mean_label: Floats) -> None:
+        self.graph_, self._points, self._mean_label = spreader.graph, spreader.points, mean_label
+
+    def _carry(self, values: Floats, X: Any) -> Floats:
+        """Return the (n, c) `values` on the fitted graph, averaged around each row of X."""
+        if is_graph(X):
+            _check_same(read_graph(X, self.symmetrize), self.graph_)
+            return values.copy()
+        X = self._table(X, reset=False)
+        if self._points is None:
+            check_non_negative(X, f"{type(self).__name__}, where X holds affinities to the fitted nodes")
+            weights = sp.csr_array(X)
+        else:
+            weights = interpolation_weights(self._points, X, self.k)
+        totals = weights.sum(axis=1)[:, None]
+        return np.divide(
+            weights @ values, totals, out=np.tile(self._mean_label, (len(totals), 1)), where=totals > 0
+        )
+
+    def _score(self, metric: Any, X: Any, y: Any, unlabeled: Any, sample_weight: Any) -> float:
+        predictions, entries = self.predict(X), self._entries(self.graph_, y)
+        if len(entries) != len(predictions):
+            raise ValueError(f"X has {len(predictions)} rows, but y has {len(entries)}.")
+        known = find_labeled(entries, unlabeled)
+        if not known.size:
+            raise ValueError("There is no label in y to score against.")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(metric(plain(entries[known]), predictions[known], sample_weight=weights))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "graph_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity == "precomputed"
+        return tags
+
+
+def _check_same(graph: Graph, fitted: Graph) -> None:
+    if (graph.n, graph.names) != (fitted.n, fitted.names) or not np.array_equal(graph.edges, fitted.edges):
+        raise ValueError(
+            "This is not the graph that was fitted. Fit it, or describe new nodes by their points or by their "
+            "affinities to the fitted nodes."
+        )
+
+
+class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
+    """Semi-supervised classification by p-Laplacian regularization, each class against the rest on one graph.
+
+    X is a table of points, dense or sparse; a `Graph`; a networkx graph; or a weight matrix.
+    y holds a class or the marker for each point, or is {node: class}.
+
+    Parameters
+    ----------
+    p : float, list of floats or "cv"
+        From a list, or for "cv" from 1.5, 2, 3, 4 and 8, p is chosen by cross-validation on the labels.
+    model : "constrained", "penalized" or "improved"
+    rule : "auto", "mass" or "argmax"
+        The decision rule: see `classify`.
+    k : int, optional
+        The number of neighbours: by default 15, or √n for a small table.
+    affinity : "knn" or "precomputed"
+        With "precomputed", `fit` takes the weight matrix, and `predict` each new point's weights to its nodes.
+    symmetrize : "mean", "max" or "min", optional
+        How to merge the two directions of a weight matrix or a directed graph.
+    unlabeled : any value
+        The marker of unlabeled points in y, beside NaN and None. Pass None if −1 is a class.
+    model_options : dict, optional
+        The model's other arguments, such as {"lam": 10}.
+    cv : int
+        The number of folds for choosing p.
+    tol : float
+        The relative gap of each solve.
+
+    Attributes
+    ----------
+    classes_ : (c,) array
+    transduction_ : (n,) array, the class of each fitted point
+    label_distributions_ : (n, c) array, its probabilities
+    unreached_ : (n,) mask
+        The points that no label reaches. They follow the nearest reached point or, on a graph without
+        points, the shares of the classes among the labels.
+    graph_ : Graph
+    p_ : float
+    cv_errors_ : {p: Brier score on hidden labels}, empty unless p was chosen
+    """
+
+    def __init__(
+        self,
+        p: Any = 2,
+        *,
+        model: str = "constrained",
+        rule: str = "auto",
+        k: int | None = None,
+        affinity: str = "knn",
+        symmetrize: str | None = None,
+        unlabeled: Any = -1,
+        model_options: Mapping[str, Any] | None = None,
+        cv: int = 5,
+        tol: float = DEFAULT_TOL,
+    ) -> None:
+        self.p, self.model, self.rule, self.unlabeled = p, model, rule, unlabeled
+        self.k, self.affinity, self.symmetrize = k, affinity, symmetrize
+        self.model_options, self.cv, self.tol = model_options, cv, tol
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Classify every point of X from the labeled ones."""
+        spreader = self._spreader(X, Neighborhoods.shared_graph)
+        nodes, classes, codes = read_classes(spreader.graph, self._entries(spreader.graph, y), self.unlabeled)
+        check_classification_targets(np.repeat(classes, 2))  # once each, it would take them for measurements
+        if self.unlabeled == -1 and classes.tolist() == [1] and len(nodes) < spreader.graph.n:
+            warnings.warn("The only class is 1. If −1 is the other, pass unlabeled=None.", stacklevel=2)
+        result = classify_with(spreader, nodes, classes, codes, self.p, self.rule, self.cv)
+        self.classes_, self.transduction_, self.label_distributions_ = (
+            classes,
+            result.labels,
+            result.probabilities,
+        )
+        self.unreached_, self.p_, self.cv_errors_ = result.unreached, result.p, result.cv_errors
+        self._keep(spreader, np.bincount(codes) / len(codes))
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's class probabilities: a weighted mean over its nearest fitted points."""
+        check_is_fitted(self)
+        return self._carry(self.label_distributions_, X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return each row's most probable class."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the labeled points of y."""
+        return self._score(accuracy_score, X, y, self.unlabeled, sample_weight)
+
+
+class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
+    """Semi-supervised regression by p-Laplacian regularization. NaN marks the unlabeled points in y.
+
+    The parameters are those of `PLaplaceClassifier`, and so are the attributes `transduction_`, `unreached_`,
+    `graph_`, `p_` and `cv_errors_` (mean squared errors). Points are joined as by `Graph.from_neighbors`.
+    """
+
+    def __init__(
+        self,
+        p: Any = 3,
+        *,
+        model: str = "constrained",
+        k: int | None = None,
+        affinity: str = "knn",
+        symmetrize: str | None = None,
+        model_options: Mapping[str, Any] | None = None,
+        cv: int = 5,
+        tol: float = 1e-6,
+    ) -> None:
+        self.p, self.model = p, model
+        self.k, self.affinity, self.symmetrize = k, affinity, symmetrize
+        self.model_options, self.cv, self.tol = model_options, cv, tol
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Estimate the target at every point of X from the labeled ones."""
+        spreader = self._spreader(X, Neighborhoods.gaussian_graph)
+        labels = read_labels(spreader.graph, self._entries(spreader.graph, y))
+        column = labels.values[:, None]
+
+        def predict(nodes: Indices, values: Floats, p: float) -> tuple[Floats, float]:
+            minimizer, gap = spreader.spread(nodes, values, p)
+            return spreader.fill(minimizer, nodes, values), gap
+
+        by_value = np.argsort(labels.values, kind="stable")
+        p, errors = choose_p(self.p, predict, labels.nodes, column, by_value, self.cv)
+        self.transduction_ = predict(labels.nodes, column, p)[0][:, 0]
+        self.unreached_, self.p_, self.cv_errors_ = spreader.warn_unreached(labels.nodes), p, errors
+        self._keep(spreader, column.mean(axis=0))
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Return, for each row, a weighted mean over its nearest fitted points."""
+        check_is_fitted(self)
+        return self._carry(self.transduction_[:, None], X)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² on the labeled points of y."""
+        return self._score(r2_score, X, y, None, sample_weight)

@@ -1,0 +1,136 @@
+"""Which points to label first: representatives of dominant sets that, together, cover the graph."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats, Indices, as_count
+from cvxplap.graphs import Graph
+from cvxplap.learn.dominant import DominantSets, dominant_sets
+from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_graph
+from cvxplap.learn.rules import affinity_matrix
+
+_MAX_CELLS = 1000  # diffusion between the cells is dense
+_MAX_DOUBLINGS = 12
+_WIDEST_COVER = 0.7  # a diffusion that covers more of the graph says little about where it began
+_LEAST_TRUST = 0.3  # so that a sparse class is not passed over
+
+
+def suggest_labels(data: Any, budget: int, *, k: int | None = None, labeled: Iterable[Any] = ()) -> Any:
+    """Return the `budget` points that are most worth labeling, the best first.
+
+    The candidates are the heaviest members of the dominant sets. Each pick is the one whose diffusion over the
+    graph, at all time scales, covers the most points that are not yet covered, weighted by its set's cohesion.
+    The result is deterministic, and a smaller budget gives the start of the same list.
+
+    Parameters
+    ----------
+    data : (n, d) points, dense or sparse; a Graph; or a networkx graph
+    budget : int
+    k : int, optional
+        The number of neighbours, for points.
+    labeled : nodes
+        Points that have a label already. They are not suggested, and their surroundings count as covered.
+
+    Returns
+    -------
+    An array of row or node numbers, or a list of names if the nodes have names.
+    """
+    budget = as_count(budget, "budget", least=0)
+    if is_graph(data):
+        graph = cliques = read_graph(data)
+    else:
+        neighborhoods = Neighborhoods(data, k)
+        graph, cliques = neighborhoods.shared_graph(), neighborhoods.mutual_graph()
+    taken = np.unique(np.array([graph.index(node) for node in labeled], np.intp))
+    if budget > graph.n - len(taken):
+        raise ValueError(
+            f"The budget is {budget}, but there are only {graph.n - len(taken)} unlabeled points."
+        )
+    sets = dominant_sets(cliques)
+    picks = np.array(list(islice(_covering_picks(graph, sets, taken), budget)), np.intp)
+    reserves = _by_rank(sets)
+    picks = np.r_[picks, reserves[~np.isin(reserves, np.r_[taken, picks])]][:budget]
+    return picks if graph.names is None else [graph.names[node] for node in picks]
+
+
+def _covering_picks(graph: Graph, sets: DominantSets, taken: Indices) -> Iterator[int]:
+    """Yield one representative for each cell of the graph, greedily."""
+    representatives = sets.representatives
+    if not len(representatives):
+        return
+    matrix = affinity_matrix(graph)
+    cells = _grow_cells(matrix, representatives[_sample(len(representatives))])
+    by_cohesion = np.argsort(-sets.cohesion, kind="stable")
+    numbers, firsts = np.unique(cells[representatives[by_cohesion]], return_index=True)
+    best_sets = by_cohesion[firsts[numbers >= 0]]
+    trust = np.maximum(sets.cohesion[best_sets] / sets.cohesion.max(), _LEAST_TRUST)
+    for cell in _greedy_cover(_coverage(matrix, cells), trust, np.setdiff1d(cells[taken], -1)):
+        yield representatives[best_sets[cell]]
+
+
+def _sample(count: int) -> Indices:
+    """Choose the sets that seed cells: most of the first, which crowd into dense classes, and some of the rest."""
+    size = min(count, _MAX_CELLS)
+    return np.arange(size) + ((count - size) * np.linspace(0, 1, size) ** 4).astype(int)
+
+
+def _grow_cells(matrix: sp.csr_array, seeds: Indices) -> Indices:
+    """Return the seed nearest to each node, with an edge as long as its resistance, or −1 if there is none."""
+    from scipy.sparse.csgraph import dijkstra
+
+    resistances = matrix.copy()
+    resistances.data = 1 / np.maximum(matrix.data, 1e-200)
+    sources = dijkstra(resistances, indices=seeds, min_only=True, return_predecessors=True)[2]
+    numbers = np.full(matrix.shape[0] + 1, -1)
+    numbers[seeds] = np.arange(len(seeds))
+    return numbers[np.maximum(sources, -1)]
+
+
+def _coverage(matrix: sp.csr_array, cells: Indices) -> Floats:
+    """Return √(H_ab s_b), with H a walk between cells after 1, 2, 4, ... steps and s their shares of the nodes.
+
+    The times stand side by side. At each, the square of a row's sum is the share of nodes that it covers.
+    """
+    inside = np.flatnonzero(cells >= 0)
+    membership = sp.csr_array(
+        (np.ones(len(inside)), (cells[inside], inside)), shape=(cells.max() + 1, len(cells))
+    )
+    flows = (membership @ matrix @ membership.T).toarray()
+    walk = ((flows / flows.sum(axis=1, keepdims=True) + np.eye(len(flows))) / 2).astype(np.float32)
+    shares = (membership.sum(axis=1) / len(inside)).astype(np.float32)
+    times = [np.sqrt(walk * shares)]
+    for _ in range(_MAX_DOUBLINGS):
+        walk[walk < 1e-12] = 0  # subnormal numbers are slow
+        walk = walk @ walk
+        covers = np.sqrt(walk * shares)
+        if np.median(covers.sum(axis=1)) ** 2 > _WIDEST_COVER:
+            break
+        times.append(covers)
+    return np.hstack(times)
+
+
+def _greedy_cover(coverage: Floats, trust: Floats, taken: Indices) -> Iterator[int]:
+    """Yield the rows by what they add to the cover. Gains only shrink, so few need to be recomputed."""
+    covered = coverage[taken].max(axis=0, initial=0)
+    queue = [(-np.inf, row) for row in np.setdiff1d(np.arange(len(coverage)), taken).tolist()]
+    while queue:
+        _, row = heapq.heappop(queue)
+        gain = float(trust[row] * np.maximum(coverage[row] - covered, 0).sum())
+        if queue and gain < -queue[0][0]:
+            heapq.heappush(queue, (-gain, row))
+        else:
+            covered = np.maximum(covered, coverage[row])
+            yield row
+
+
+def _by_rank(sets: DominantSets) -> Indices:
+    """Order all nodes: every cluster's heaviest member, then every second heaviest, and the outliers last."""
+    ranks = np.full(sets.graph.n, sets.graph.n)
+    for members in sets.clusters:
+        ranks[members] = np.arange(len(members))
+    return np.lexsort((sets.labels, ranks))

@@ -147,13 +147,18 @@ class Improved(GraphModel):
             _default_radius(graph, centres) if radius is None else as_number(radius, "radius", least=0)
         )
         distances, nearest = nearest_neighbors(centres, 1, graph.points)
-        values = np.where(distances[:, 0] < self.radius, self.labels.values[nearest[:, 0]], np.nan)
-        values[self.labels.nodes] = self.labels.values
-        self.imposed = read_labels(graph, values)
+        owners = np.where(distances[:, 0] < self.radius, nearest[:, 0], -1)
+        owners[self.labels.nodes] = np.arange(len(self.labels))
+        self.imposed = read_labels(graph, np.where(owners >= 0, self.labels.values[owners], np.nan))
+        self._owners = frozen(owners[self.imposed.nodes])
         self.formula = (
             self._energy_formula() + r"\quad\text{with } f_j = y_i \text{ where } \|x_j - x_i\| < R"
         )
         self.program = self._constrain(self.imposed)
+
+    def sum_by_label(self, on_nodes: Floats) -> Floats:
+        """Add up an array over the nodes on which each label is imposed."""
+        return np.bincount(self._owners, on_nodes[self.imposed.nodes]).astype(float)
 
 
 def _default_radius(graph: Graph, centres: Floats) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, as_floats, as_number
+from cvxplap.models.labels import Labels
 from cvxplap.program import Program, Term
 from cvxplap.program.program import exp
 
@@ -17,11 +18,12 @@ if TYPE_CHECKING:
 class Model:
     """A convex problem in one value for each node.
 
-    A subclass sets `p` and `formula`, and last of all `program`, after which it cannot be changed.
+    A subclass sets `p`, `formula` and `labels`, and last of all `program`, after which it cannot be changed.
     """
 
     p: float
     formula: str
+    labels: Labels
     program: Program
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -43,10 +45,16 @@ class Model:
         The labels are substituted into f. The objective is scaled for the solver, so `problem.value` is not
         the energy: `model.objective(f.value)` is.
         """
+        from cvxplap.models.estimate import estimate
         from cvxplap.program.cones import ConeProgram
 
-        cones = ConeProgram(self.program)
+        cones = ConeProgram(self.program, estimate(self.program))
         return cones.problem, cones.f
+
+    def sum_by_label(self, on_nodes: Floats) -> Floats:
+        """Add up an array over the program's nodes into one sum for each label: over the nodes fixed at it."""
+        anchors = on_nodes[self.program.size :]
+        return anchors if anchors.size else on_nodes[self.labels.nodes]
 
     def _repr_markdown_(self) -> str:
         return f"`{self!r}`\n\n$${self.formula}$$"

@@ -1,0 +1,134 @@
+"""The CVXPY program on Clarabel or SCS, in one encoding after another."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from cvxplap.arrays import Floats
+from cvxplap.models.estimate import conductances, estimate
+from cvxplap.program import Flow, Program
+from cvxplap.program.cones import POWER, SECOND_ORDER, ConeProgram
+from cvxplap.program.program import exp, joined
+from cvxplap.solvers.iterate import Iterate
+
+Constraints = Callable[[cp.Expression], list[cp.Constraint]]
+
+# Each attempt is an encoding and a tolerance. It takes its scale from the best answer so far.
+_ATTEMPTS = {
+    "clarabel": ((POWER, 1e-9), (SECOND_ORDER, 1e-10), (POWER, 1e-10), (SECOND_ORDER, 1e-12)),
+    "scs": ((POWER, 1e-5), (SECOND_ORDER, 1e-6), (POWER, 1e-7), (SECOND_ORDER, 1e-9)),
+}
+_SHARPER = {"clarabel": 1e-2, "scs": 1e-1}  # nothing polishes the answer for p = 1
+_COMPILING = threading.Lock()  # the filters of `warnings` belong to the whole process
+
+
+def conic_iterates(
+    program: Program,
+    solver: str,
+    *,
+    start: Floats | None = None,
+    max_iter: int | None = None,
+    constraints: Constraints | None = None,
+) -> Iterator[Iterate]:
+    """Yield the answer of each attempt, stalled or not, with the solver's own dual.
+
+    Parameters
+    ----------
+    solver : "clarabel" or "scs"
+    start : array, optional
+        A guess. These solvers cannot start from one, so it only sets the scale.
+    constraints : function, optional
+        Maps f to further constraints. They can move the minimizer far, so pass a `start` that meets them.
+    """
+    if constraints is not None and start is not None:
+        guess = start
+    else:
+        guess = estimate(program)
+        if start is not None:
+            guess = min(guess, np.where(program.free, start, program.known), key=program.log_objective)
+    if constraints is None and (not program.free.any() or program.log_objective(guess) == -np.inf):
+        yield Iterate(guess, None, "no cones")
+        return
+    linear = program.terms[0].p == 1
+    for encoding, tol in _ATTEMPTS[solver]:
+        cones = ConeProgram(program, guess, encoding)
+        problem = cones.problem
+        if constraints is not None:
+            problem = cp.Problem(problem.objective, problem.constraints + constraints(cones.f))
+        answered, trouble = run(
+            problem, solver, max(tol * _SHARPER[solver], 1e-13) if linear else tol, max_iter
+        )
+        if not answered:
+            yield Iterate(np.nan_to_num(program.known, nan=program.bounds[0]), None, cones.encoding, trouble)
+            continue
+        values = np.array(cones.unknown.value)
+        if linear and constraints is None:
+            values = _flatten_plateaus(program, values)
+        yield Iterate(values, _flow(cones, values), cones.encoding, trouble)
+        if constraints is None:
+            guess = min(guess, values.clip(*program.bounds), key=program.log_objective)
+        elif not trouble:
+            guess = values
+
+
+def _flow(cones: ConeProgram, values: Floats) -> Flow:
+    program, (amounts, log_unit) = cones.program, cones.flow(values)
+    if program.terms[0].p > 1:
+        return Flow(amounts, conductances(program, values, 1e-7), log_unit)
+    room = [  # an edge with p = 1 can take up an imbalance only as far as it is below its capacity
+        np.abs(term.weights * exp(term.log_factor - log_unit) - np.abs(part))
+        if term.p == 1
+        else part + np.inf
+        for term, part in zip(program.terms, program.split(amounts), strict=True)
+    ]
+    return Flow(amounts, joined(room).clip(0, 1e300), log_unit)
+
+
+def _flatten_plateaus(program: Program, values: Floats) -> Floats:
+    """For p = 1 the minimizer is flat in parts, and heavy edges make the solver's ripples there costly."""
+    values = values.clip(*program.bounds)
+    order, candidates = np.argsort(values, kind="stable"), [values]
+    for width in np.ptp(program.bounds) * np.array([1e-4, 1e-7, 1e-10]):
+        plateaus = np.empty(len(values), np.intp)
+        plateaus[order] = np.r_[0, np.cumsum(np.diff(values[order]) > width)]
+        heights = np.empty(plateaus.max() + 1)
+        heights[plateaus] = values
+        heights[plateaus[~program.free]] = values[~program.free]
+        candidates.append(np.where(program.free, heights[plateaus], values))
+    return min(candidates, key=program.log_objective)
+
+
+def run(problem: cp.Problem, solver: str, tol: float, max_iter: int | None = None) -> tuple[bool, str]:
+    """Solve `problem`. Return whether its variables now hold an iterate, and what went wrong, if anything.
+
+    Unlike `problem.solve`, this neither warns nor raises, and it keeps the last iterate of a stall.
+    """
+    with _COMPILING, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        data, chain, inverse = problem.get_problem_data(solver.upper(), solver_opts={})
+    options: dict[str, Any] = {"eps_abs": tol, "eps_rel": tol, "max_iters": max_iter or 20_000}
+    if solver == "clarabel":
+        options = {"tol_gap_abs": tol, "tol_gap_rel": tol, "tol_feas": tol, "max_iter": max_iter or 150}
+        options |= {"max_threads": 1, "min_terminate_step_length": 1e-3}
+    answer = chain.solve_via_data(problem, data, solver_opts=options)
+    if isinstance(answer, dict):
+        status, x = answer["info"]["status"], answer["x"]
+    elif hasattr(answer, "x"):
+        status, x = str(answer.status), answer.x
+        fields = {name: getattr(answer, name) for name in dir(answer) if not name.startswith("_")}
+        answer = SimpleNamespace(**fields | {"status": "Solved"})
+    else:  # with no variable, CVXPY evaluates the problem itself
+        status, x = ("solved" if answer.status == cp.OPTIMAL else "infeasible"), []
+    if "infeasible" in status.lower() or "unbounded" in status:
+        return False, f"{solver} found no feasible point"
+    solution = chain.invert(answer, inverse)
+    if solution.status not in cp.settings.SOLUTION_PRESENT or not np.isfinite(x).all():
+        return False, f"{solver} broke down ({status})"
+    with np.errstate(all="ignore"):
+        problem.unpack(solution)
+    return True, "" if status.lower() in ("solved", "almostsolved") else f"{solver} stalled ({status})"

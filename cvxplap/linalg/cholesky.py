@@ -21,7 +21,7 @@ class Cholesky:
     def factorize(self) -> None:
         """Factorize the matrix with its present conductances."""
         matrix = self.matrix
-        self.rows, self.pivots = _eliminate(matrix.starts, matrix.tails, matrix.conductances, self.offsets)
+        self.rows, self.pivots = _eliminate(matrix.starts, matrix.tails, matrix.conductances, matrix.leaks, self.offsets)
 
     def __call__(self, source: Floats) -> Floats:
         return _substitute(self.offsets, self.rows, self.pivots, source)
@@ -43,10 +43,10 @@ def _envelope(starts: Indices, tails: Indices) -> tuple[Indices, float]:
 
 @compiled
 def _eliminate(
-    starts: Indices, tails: Indices, conductances: Floats, offsets: Indices
+    starts: Indices, tails: Indices, conductances: Floats, leaks: Floats, offsets: Indices
 ) -> tuple[Floats, Floats]:
     n = len(starts) - 1
-    rows, pivots = np.zeros(offsets[n]), np.zeros(n)  # until its turn, a pivot holds the way to the ground
+    rows, pivots = np.zeros(offsets[n]), leaks[:n].copy()  # until its turn, a pivot holds the way to the ground
     for node in range(n):
         for edge in range(starts[node], starts[node + 1]):
             if tails[edge] == n:

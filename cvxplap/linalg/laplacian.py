@@ -51,13 +51,19 @@ class Laplacian:
         """Set the conductance of each of the caller's edges. The array may be kept, not copied."""
         self.conductances = self._collect(conductances)
         self.degrees = _add_at_ends(self.starts, self.tails, self.conductances, 1.0)
+        self.leaks = np.zeros(self.n + 1)
+
+    def leak(self, leaks: Floats) -> None:
+        """Give each node this further conductance to the ground."""
+        self.leaks = leaks
+        self.degrees += leaks
 
     def outflow(self, flow: Floats) -> Floats:
         """Return what leaves each node, given the flow from head to tail of the caller's edges."""
         return _add_at_ends(self.starts, self.tails, self._collect(flow), -1.0)
 
     def __call__(self, x: Floats) -> Floats:
-        return _multiply(self.starts, self.tails, self.conductances, x)
+        return _multiply(self.starts, self.tails, self.conductances, self.leaks, x)
 
 
 @compiled
@@ -83,7 +89,7 @@ def _add_at_ends(starts: Indices, tails: Indices, values: Floats, tail_sign: flo
 
 
 @compiled
-def _multiply(starts: Indices, tails: Indices, conductances: Floats, x: Floats) -> Floats:
+def _multiply(starts: Indices, tails: Indices, conductances: Floats, leaks: Floats, x: Floats) -> Floats:
     """Differences come first, so that a weak edge is not lost in the rounding of a strong one."""
     product = np.zeros(len(x))
     for node in range(len(x) - 1):
@@ -93,7 +99,7 @@ def _multiply(starts: Indices, tails: Indices, conductances: Floats, x: Floats) 
             flow = conductances[edge] * (own - x[tail])
             total += flow
             product[tail] -= flow
-        product[node] += total
+        product[node] += total + leaks[node] * own
     product[-1] = 0.0
     return product
 

@@ -45,6 +45,7 @@ class Multigrid:
             self._least_shares = _STALE * self._tie_shares()
             self._coarse = Multigrid(matrix.contracted(self._groups, count), self._cycle_work / 2)
         self._coarse.matrix.assemble(matrix.conductances)
+        self._coarse.matrix.leak(add_by_slot(matrix.leaks, self._groups, self._coarse.matrix.n))
         self._coarse.update()
 
     def _tie_shares(self) -> Floats:

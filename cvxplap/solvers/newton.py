@@ -131,6 +131,10 @@ class Newton:
         """Solve Newton's system, no better than is of use. Return the step and the relative decrement."""
         objective, matrix, n = self.objective, self.matrix, self.program.size
         matrix.assemble(objective.conductances())
+        source = -matrix.outflow(objective.gradient())
+        if objective.terms[0].p > 3:
+            # A cluster may be held by far less than the rounding of its inner flows, which would fling it away.
+            matrix.leak(np.minimum(1e-14 * matrix.degrees, 1e-3 * np.abs(source)))
         self.inverse.update()
         step = np.zeros(len(self.values))
 
@@ -138,7 +142,6 @@ class Newton:
             step[:n] = x[:n]
             return matrix.outflow(objective.response(step))
 
-        source = -matrix.outflow(objective.gradient())
         self.solved = True
         for count, now in enumerate(
             conjugate_gradients(hessian if self.grouped else matrix, self.inverse, source)

@@ -5,6 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 
 def compiled(function: Callable[..., Any], *, fastmath: bool | set[str] = False) -> Callable[..., Any]:
@@ -18,3 +21,17 @@ def compiled(function: Callable[..., Any], *, fastmath: bool | set[str] = False)
 def vectorized(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile with the freedom to reorder sums. Never for code that accounts for rounding."""
     return compiled(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """In a compiled loop, start to fetch `array.flat[index]` into the cache. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
+
+    return numba.void(array, numba.int64), generate

@@ -17,15 +17,13 @@ def aggregate(starts: Indices, tails: Indices, conductances: Floats) -> tuple[In
     one node before it merges with anything else, and some level sees it, however weakly it is attached.
     """
     n = len(starts) - 1
-    # Positive floats sort as their bits do, so one integer holds a conductance and, below it, an edge.
+    # Positive floats sort as their bits do, so one integer holds a conductance and, below it, a neighbour.
     bits, strongest = conductances.view(np.int64), np.zeros(n + 1, np.int64)
-    far_ends = np.empty(len(tails), np.uint32)
     for node in range(n):
         best = strongest[node]
         for edge in range(starts[node], starts[node + 1]):
-            key = bits[edge] & ~_LOW_BITS | edge
-            best, strongest[tails[edge]] = max(best, key), max(strongest[tails[edge]], key)
-            far_ends[edge] = node ^ tails[edge]
+            tail, key = tails[edge], bits[edge] & ~_LOW_BITS
+            best, strongest[tail] = max(best, key | tail), max(strongest[tail], key | node)
         strongest[node] = best
     largest = strongest.view(np.float64)
 
@@ -33,18 +31,21 @@ def aggregate(starts: Indices, tails: Indices, conductances: Floats) -> tuple[In
     groups[n] = n + 1
     for node in range(n):
         if not groups[node]:
-            ties[node] = strongest[node] & _LOW_BITS
             for edge in range(starts[node], starts[node + 1]):
                 tail = tails[edge]
-                if not groups[tail] and conductances[edge] >= _STRONG * largest[tail]:
+                if (groups[tail] == 0) & (conductances[edge] >= _STRONG * largest[tail]):
                     groups[tail] = groups[node] = count + 1
-                    ties[tail] = edge
+                    ties[tail] = ties[node] = edge
             count += groups[node] > 0
-    for node in range(n):  # a node left alone follows the strongest edges, which cannot lead in a circle
-        leader = node
-        while not groups[leader]:
-            leader ^= far_ends[ties[leader]]
-        groups[node] = groups[leader]
+    for node in range(n):
+        if not groups[node]:  # left alone, it follows the strongest edges, which cannot lead in a circle
+            leader = strongest[node] & _LOW_BITS
+            ties[node] = starts[min(node, leader)]
+            while tails[ties[node]] != max(node, leader):
+                ties[node] += 1
+            while not groups[leader]:
+                leader = strongest[leader] & _LOW_BITS
+            groups[node] = groups[leader]
     for node in range(n + 1):
         groups[node] = min(groups[node] - 1, count)
     return groups, count, ties

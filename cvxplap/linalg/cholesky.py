@@ -10,6 +10,8 @@ from cvxplap.arrays import Floats, Indices
 from cvxplap.compiled import compiled
 from cvxplap.linalg.laplacian import Laplacian
 
+_ONE = np.uint64(1)  # a plain 1 would turn an unsigned index into a float
+
 
 class Cholesky:
     """A direct solver. `work` counts the multiplications that `factorize` would take."""
@@ -17,6 +19,7 @@ class Cholesky:
     def __init__(self, matrix: Laplacian) -> None:
         self.matrix = matrix
         self.offsets, self.work = _envelope(matrix.starts, matrix.tails)
+        self.width = self.offsets[-1] / max(matrix.n, 1)
 
     def factorize(self) -> None:
         """Factorize the matrix with its present conductances."""
@@ -54,18 +57,17 @@ def _eliminate(
             else:
                 rows[offsets[node] + tails[edge] - node - 1] += conductances[edge]
     for node in range(n):
-        row, ground = rows[offsets[node] : offsets[node + 1]], pivots[node]
+        start, end, ground = np.uint64(offsets[node]), np.uint64(offsets[node + 1]), pivots[node]
         pivot = ground
-        for column in range(len(row)):
-            pivot += row[column]
-        pivots[node] = pivot
-        for column in range(len(row)):
-            if row[column] > 0:
-                share = row[column] / pivot
-                pivots[node + 1 + column] += share * ground
-                later, rest = rows[offsets[node + 1 + column] :], row[column + 1 :]
-                for place in range(len(rest)):
-                    later[place] += share * rest[place]
+        for place in range(start, end):
+            pivot += rows[place]
+        pivots[node], inverse, other = pivot, 1 / pivot, np.uint64(node)
+        for place in range(start, end):
+            other += _ONE
+            share, later = rows[place] * inverse, np.uint64(offsets[other])
+            pivots[other] += share * ground
+            for step in range(end - place - _ONE):
+                rows[later + step] += share * rows[place + _ONE + step]
     return rows, pivots
 
 
@@ -73,13 +75,13 @@ def _eliminate(
 def _substitute(offsets: Indices, rows: Floats, pivots: Floats, source: Floats) -> Floats:
     x = source.copy()
     for node in range(len(pivots)):
-        row, later, own = rows[offsets[node] : offsets[node + 1]], x[node + 1 :], x[node] / pivots[node]
-        for column in range(len(row)):
-            later[column] += row[column] * own
+        start, later, own = np.uint64(offsets[node]), np.uint64(node + 1), x[node] / pivots[node]
+        for step in range(np.uint64(offsets[node + 1]) - start):
+            x[later + step] += rows[start + step] * own
     for node in range(len(pivots) - 1, -1, -1):
-        row, later, total = rows[offsets[node] : offsets[node + 1]], x[node + 1 :], x[node]
-        for column in range(len(row)):
-            total += row[column] * later[column]
+        end, last, total = np.uint64(offsets[node + 1] - 1), np.uint64(node + offsets[node + 1] - offsets[node]), x[node]
+        for step in range(np.uint64(offsets[node + 1] - offsets[node])):  # the newest value comes last
+            total += rows[end - step] * x[last - step]
         x[node] = total / pivots[node]
     x[-1] = 0.0
     return x

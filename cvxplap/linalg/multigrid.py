@@ -14,8 +14,9 @@ from cvxplap.linalg.cg import conjugate_gradients
 from cvxplap.linalg.cholesky import Cholesky
 from cvxplap.linalg.laplacian import Laplacian, add_by_slot
 
-_CYCLE_WORK = 6  # a cycle takes as long as this many of a factorization's multiplications, for each edge
+_CYCLE_WORK = 20  # a cycle takes as long as this many of a factorization's multiplications, for each edge
 _OVERHEAD = 3000  # and Python's part in it, as long as this many edges
+_WIDE, DIRECT, ROUGH, ALLOW = 0.15, 5, 12, 0.5
 _STALE = 0.125  # groups are formed anew once a tie has fallen to this part of its share of the degree
 
 
@@ -31,40 +32,52 @@ class Multigrid:
         self._allowance, self._cycles = allowance, 0
         self._coarse: Multigrid | None = None
         self.is_exact = False
+        # With a wide front the graph is an expander: coarse levels are dense, and seldom needed.
+        self.is_rough = not allowance and self._direct.width > _WIDE * matrix.n
+        if self.is_rough:
+            self._groups, self._grounded = np.zeros(matrix.n, np.uint32), np.flatnonzero(matrix.tails == matrix.n)
 
-    def update(self) -> None:
-        """Factorize, if that costs less than the cycles did last time. Otherwise bring the groups up to date."""
-        self.is_exact |= self._direct.work <= self._allowance + max(self._cycles, 5) * self._cycle_work
-        self._cycles = 0
+    def update(self, thorough: bool = True) -> None:
+        """Factorize, if that costs less than the cycles did last time. Otherwise bring the groups up to date.
+
+        Unless `thorough`, an expander's nodes all form one group, and a weakly attached cluster may be missed.
+        """
+        self.is_exact |= self._direct.work <= self._allowance + max(self._cycles, DIRECT) * self._cycle_work
+        self.is_rough &= not (thorough or self.is_exact or self._cycles > ROUGH)
+        self._cycles, matrix = 0, self.matrix
         if self.is_exact:
             self._direct.factorize()
-            return
-        matrix = self.matrix
-        if self._coarse is None or (self._tie_shares() < self._least_shares).any():
-            self._groups, count, self._ties = aggregate(matrix.starts, matrix.tails, matrix.conductances)
-            self._least_shares = _STALE * self._tie_shares()
-            self._coarse = Multigrid(matrix.contracted(self._groups, count), self._cycle_work / 2)
-        self._coarse.matrix.assemble(matrix.conductances)
-        self._coarse.matrix.leak(add_by_slot(matrix.leaks, self._groups, self._coarse.matrix.n))
-        self._coarse.update()
+        elif self.is_rough:
+            self._grounding = matrix.conductances.take(self._grounded).sum() + matrix.leaks.sum()
+        else:
+            if self._coarse is None or (self._tie_shares() < self._least_shares).any():
+                self._groups, count, self._ties = aggregate(matrix.starts, matrix.tails, matrix.conductances)
+                self._least_shares = _STALE * self._tie_shares()
+                self._coarse = Multigrid(matrix.contracted(self._groups, count), ALLOW * self._cycle_work)
+            self._coarse.matrix.assemble(matrix.conductances)
+            self._coarse.matrix.leak(add_by_slot(matrix.leaks, self._groups, self._coarse.matrix.n))
+            self._coarse.update()
 
     def _tie_shares(self) -> Floats:
         return self.matrix.conductances.take(self._ties) / self.matrix.degrees[:-1]
 
     def __call__(self, source: Floats, budget: float = 0.0) -> Floats:
         """Solve roughly. `budget` is the work of the nearest finer level that iterates."""
-        if self.is_exact or self._coarse is None:
+        if self.is_exact:
             return self._direct(source)
         self._cycles += 1
         matrix, coarse, budget = self.matrix, self._coarse, budget or self._cycle_work
         arrays = matrix.starts, matrix.tails, matrix.conductances, matrix.degrees
         x, residual = _sweep_down(*arrays, source)
-        coarse_source = add_by_slot(residual, self._groups, coarse.matrix.n)
-        if coarse.is_exact or coarse._cycle_work > budget / 3:
-            correction = coarse(coarse_source, budget)
-        else:  # Notay's K-cycle: without it, each level would slow the convergence further
-            *_, last = islice(conjugate_gradients(coarse.matrix, coarse, coarse_source), 2)
-            correction = last.x
+        if coarse is None:
+            correction = residual[:-1].sum(keepdims=True) / self._grounding
+        else:
+            coarse_source = add_by_slot(residual, self._groups, coarse.matrix.n)
+            if coarse.is_exact or coarse._cycle_work > budget / 3:
+                correction = coarse(coarse_source, budget)
+            else:  # Notay's K-cycle: without it, each level would slow the convergence further
+                *_, last = islice(conjugate_gradients(coarse.matrix, coarse, coarse_source), 2)
+                correction = last.x
         _sweep_up(*arrays, source, x, correction, self._groups)
         return x
 

@@ -33,19 +33,21 @@ class Reduction:
 
         heads, tails = original.edges
         starts, links = adjacency(free + len(fixed), heads.view(np.uint32), tails.view(np.uint32), names)
+        starts, links, numbers, depth = breadth_first(starts, links, free)
+        if depth**2 > 2 * free:  # a long graph has the narrowest front when searched from one of its ends
+            names = numbers[names]
+            starts, links, numbers, _ = breadth_first(starts, links, free)
+        names = numbers[names]
         leaders = find_leaders(starts, links, free)
-        order = np.flatnonzero(leaders[:free] == np.arange(free)).astype(np.uint32)
-        for _ in range(2):  # the first search ends at a far node, which gives the second a narrow front
-            order = breadth_first(starts, links, order)
+        kept = np.flatnonzero(leaders == np.arange(len(leaders)))
         numbers = np.zeros(len(leaders), np.uint32)  # no edge leads up to 0, so followers lose theirs
-        numbers[order] = np.arange(len(order))
-        numbers[free:] = np.arange(len(order), len(order) + len(fixed))
-        self._numbers = numbers[leaders[names]]
-        self._nodes = np.flatnonzero(original.free)[order]
+        numbers[kept] = np.arange(len(kept))
+        self._numbers, self._size = numbers[leaders[names]], len(kept) - len(fixed)
+        self._leading = original.free & (leaders[names] == names)
 
-        terms = self._reduce_terms(*upward_edges(starts, links, order, numbers))
-        known = np.concatenate([np.full(len(order), np.nan), (fixed - self.shift) / self.scale])
-        self.program = Program(terms, known, len(order))
+        terms = self._reduce_terms(*upward_edges(starts, links, kept[: self._size], numbers))
+        known = np.concatenate([np.full(self._size, np.nan), (fixed - self.shift) / self.scale])
+        self.program = Program(terms, known, self._size)
 
     def _reduce_terms(self, heads: Indices, tails: Indices, codes: Indices) -> tuple[Term, ...]:
         terms, term_codes, first = [], [], 0
@@ -62,7 +64,7 @@ class Reduction:
             else:  # a group stays whole as long as one of its edges is left
                 old_ends = self._numbers[term.heads], self._numbers[term.tails]
                 lower, higher = np.minimum(*old_ends), np.maximum(*old_ends)
-                groups = ((lower < len(self._nodes)) & (lower < higher)).reshape(term.width, -1).any(axis=0)
+                groups = ((lower < self._size) & (lower < higher)).reshape(term.width, -1).any(axis=0)
                 edges = np.flatnonzero(np.tile(groups, term.width))
                 ends, weights = (lower[edges], higher[edges]), term.weights[groups]
                 kept = (2 * (first + edges) + (old_ends[0] > old_ends[1])[edges]).astype(np.uint32)
@@ -81,10 +83,8 @@ class Reduction:
 
     def reduce(self, values: Floats) -> Floats:
         """Carry values over to the reduced program, keeping them within the range of the fixed ones."""
-        reduced = self.program.known.copy()
-        reduced[: len(self._nodes)] = (
-            values[self._nodes].clip(*self.original.bounds) - self.shift
-        ) / self.scale
+        reduced, leading = self.program.known.copy(), values[self._leading].clip(*self.original.bounds)
+        reduced[self._numbers[self._leading]] = (leading - self.shift) / self.scale
         return reduced
 
     def restore(self, values: Floats) -> Floats:

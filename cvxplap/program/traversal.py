@@ -3,7 +3,9 @@
 import numpy as np
 
 from cvxplap.arrays import Indices
-from cvxplap.compiled import compiled
+from cvxplap.compiled import compiled, prefetch
+
+_AHEAD = 8  # a search asks for the memory of nodes this far down its queue
 
 
 @compiled
@@ -67,36 +69,47 @@ def find_leaders(starts: Indices, links: Indices, free: int) -> Indices:
 
 
 @compiled
-def breadth_first(starts: Indices, links: Indices, seeds: Indices) -> Indices:
-    """Order the seeds by breadth-first searches among them, each from the last seed not yet reached."""
-    waiting, order = np.zeros(len(starts), np.uint8), np.empty(len(seeds) + 1, np.uint32)
-    for seed in seeds:
-        waiting[seed] = 1
-    found = done = 0
-    for place in range(len(seeds) - 1, -1, -1):
-        order[found] = seeds[place]
-        found += waiting[seeds[place]]
-        waiting[seeds[place]] = 0
-        while done < found < len(seeds):
-            node = order[done]
-            done += 1
-            for link in range(starts[node], starts[node + 1]):
-                neighbor = links[link, 0]
-                if waiting[neighbor]:
-                    order[found], waiting[neighbor] = neighbor, 0
-                    found += 1
-    return order[:-1]
+def breadth_first(starts: Indices, links: Indices, free: int) -> tuple[Indices, Indices, Indices, int]:
+    """Renumber the first `free` nodes by breadth-first searches, each from the last node not yet reached.
+
+    Return the new starts and links, each node's new number, and the greatest depth of a search.
+    """
+    size = len(starts) - 1
+    numbers, order = np.empty(size, np.uint32), np.empty(size + _AHEAD, np.uint32)
+    for node in range(size + _AHEAD):
+        order[node] = min(node, size - 1)
+        numbers[min(node, size - 1)] = size if min(node, size - 1) < free else min(node, size - 1)
+    new_starts, new_links = np.zeros(size + 1, np.uint32), np.empty((len(links), 2), np.uint32)
+    found = level_end = depth = deepest = 0
+    seed = free - 1
+    for done in range(size):
+        if done == found < free:
+            while numbers[seed] < size:
+                seed -= 1
+            numbers[seed], order[found], found, depth = found, seed, found + 1, 0
+        if done == level_end:
+            level_end, depth, deepest = found, depth + 1, max(deepest, depth)
+        prefetch(starts, order[done + _AHEAD])
+        for line in range(0, 64, 16):
+            prefetch(links, 2 * starts[order[done + _AHEAD // 2]] + line)
+        place = new_starts[done]
+        for link in range(starts[order[done]], starts[order[done] + 1]):
+            neighbor = links[link, 0]
+            if numbers[neighbor] == size:
+                numbers[neighbor], order[found], found = found, neighbor, found + 1
+            new_links[place, 0], new_links[place, 1] = numbers[neighbor], links[link, 1]
+            place = np.uint32(place + 1)
+        new_starts[done + 1] = place
+    return new_starts, new_links, numbers, deepest
 
 
 @compiled
-def upward_edges(
-    starts: Indices, links: Indices, order: Indices, numbers: Indices
-) -> tuple[Indices, Indices, Indices]:
-    """Return the heads, tails and links' codes of the edges from each node in `order` to a higher number."""
+def upward_edges(starts: Indices, links: Indices, kept: Indices, numbers: Indices) -> tuple[Indices, Indices, Indices]:
+    """Return the heads, tails and links' codes of the edges from each kept node to a higher number."""
     heads, tails = np.empty(len(links) // 2 + 1, np.uint32), np.empty(len(links) // 2 + 1, np.uint32)
     codes, count = np.empty(len(links) // 2 + 1, np.uint32), 0
-    for head in range(len(order)):
-        for link in range(starts[order[head]], starts[order[head] + 1]):
+    for head in range(len(kept)):
+        for link in range(starts[kept[head]], starts[kept[head] + 1]):
             place, tail = np.uint32(count), numbers[links[link, 0]]
             heads[place], tails[place], codes[place] = head, tail, links[link, 1]
             count += tail > head

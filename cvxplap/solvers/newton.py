@@ -13,7 +13,8 @@ from cvxplap.solvers.line_search import step_length
 from cvxplap.solvers.powers import LEAST_SLOPE
 from cvxplap.solvers.smooth import SmoothObjective
 
-GROW, ETA, SHRINK, GAIN, CUT = 1.5, 0.2, 0.05, 1e-4, 0.01
+FAST, FIRST, STOP = 1, 0.1, 1
+GROW, ETA, SHRINK, GAIN, CUT = 1.5, 0.5, 0.02, 1e-3, 0.01
 
 Observer = Callable[[float, float, float], None]
 """Called after each step with the exponent, the logarithm of the objective, and the largest change."""
@@ -68,20 +69,20 @@ class Newton:
             np.where(program.free, sum(program.bounds) / 2, program.known) if start is None else start
         )
         self.stage = math.inf if self.warm else 2.0  # no exponent is above this yet
-        self.smoothing = 1e-4 if self.warm else 1.0  # the share of the objective that it may add
+        self.smoothing = 1e-4 if self.warm else FIRST  # the share of the objective that it may add
         self.log_best = math.inf if len(exponents) > 1 else 0.0
         if self.warm:
             self.objective.linearize(self.values)
 
     def run(self, gap: float, accuracy: float) -> str:
         """Iterate to these targets. Return why that failed, or nothing."""
-        threshold = max(0.3 * accuracy / max(self.greatest_p - 1, 1), 1e-15)
+        threshold = max(0.6 * accuracy / max(self.greatest_p - 2, 1.5), 1e-15)
         final_smoothing = min(0.1 * gap, (0.01 * accuracy) ** self.least_p) if self.least_p < 2 else math.inf
         previous, slow_steps = math.inf, 0
         while self.steps_left:
             self.steps_left -= 1
             exact = self._set_stage() and self.smoothing <= final_smoothing
-            step, decrement = self._direction(gap, threshold, exact)
+            step, decrement = self._direction(gap, threshold, exact, thorough=exact and (previous < 100 * threshold or self._is_quadratic()))
             t = step_length(self.objective.along, decrement, min(self.stage, self.greatest_p))
             flat = self._flat_nodes()
             moves = self._move(step, t)
@@ -89,11 +90,14 @@ class Newton:
             change = float(moves.max())
             if not exact:
                 self._next_stage(decrement, t, final_smoothing)
+                previous = change if self.stage > GROW * self.greatest_p else math.inf
             elif (
                 self._is_quadratic() and self.solved or (change <= threshold and decrement <= max(gap, 1e-20))
             ):
-                self._settle(flat, gap, accuracy)
-                return ""
+                if not self.inverse.is_rough:
+                    self._settle(flat, gap, accuracy)
+                    return ""
+                previous = change
             elif self.warm and decrement > 0.3 and self.greatest_p > 4:  # too poor a start
                 self.stage = 2.0
             else:
@@ -121,13 +125,13 @@ class Newton:
 
     def _next_stage(self, decrement: float, t: float, final_smoothing: float) -> None:
         if self.stage > 2 and (t > 0.5 or decrement < self.smoothing):
-            self.smoothing = max(self.smoothing * SHRINK, min(final_smoothing, self.smoothing))
+            self.smoothing = max(min(self.smoothing * SHRINK, decrement**2 / self.smoothing * FAST), min(final_smoothing, self.smoothing))
         self.stage *= GROW
 
     def _is_quadratic(self) -> bool:
         return self.least_p == self.greatest_p == 2
 
-    def _direction(self, gap: float, threshold: float, exact: bool) -> tuple[Floats, float]:
+    def _direction(self, gap: float, threshold: float, exact: bool, thorough: bool) -> tuple[Floats, float]:
         """Solve Newton's system, no better than is of use. Return the step and the relative decrement."""
         objective, matrix, n = self.objective, self.matrix, self.program.size
         matrix.assemble(objective.conductances())
@@ -135,7 +139,7 @@ class Newton:
         if objective.terms[0].p > 3:
             # A cluster may be held by far less than the rounding of its inner flows, which would fling it away.
             matrix.leak(np.minimum(1e-14 * matrix.degrees, 1e-3 * np.abs(source)))
-        self.inverse.update()
+        self.inverse.update(thorough)
         step = np.zeros(len(self.values))
 
         def hessian(x: Floats) -> Floats:

@@ -15,8 +15,19 @@ from cvxplap.compiled import vectorized
 
 LEAST_SLOPE, GREATEST_SLOPE = -730.0, 800.0  # as powers of two; outside these, sums would leave the range
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
-_ATANH = tuple(2 / math.log(2) / power for power in range(19, 0, -2))
-_EXP = tuple(math.log(2) ** power / math.factorial(power) for power in range(12, -1, -1))
+_ATANH = tuple(2 / math.log(2) / (2 * power + 1) for power in range(8))
+_EXP = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))
+
+
+@vectorized
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """Horner's rule on four coefficients at a time, which the processor can work on at once."""
+    total, square = 0.0, x * x
+    for first in range(len(coefficients) - 4, -1, -4):
+        low = coefficients[first] + x * coefficients[first + 1]
+        high = coefficients[first + 2] + x * coefficients[first + 3]
+        total = low + square * high + (square * square * total if first + 4 < len(coefficients) else 0.0)
+    return total
 
 
 @vectorized
@@ -25,15 +36,11 @@ def _slope(square: float, p: float, offset: float) -> float:
     bits = np.float64(square).view(np.int64)
     exponent = (bits - _ROOT_HALF) >> 52
     mantissa = np.int64(bits - (exponent << 52)).view(np.float64)  # between √½ and √2
-    t, series = (mantissa - 1) / (mantissa + 1), 0.0
-    for coefficient in _ATANH:
-        series = series * (t * t) + coefficient
-    y = (p / 2 - 1) * (np.int32(exponent) + t * series) + offset
+    t = (mantissa - 1) / (mantissa + 1)
+    y = (p / 2 - 1) * (np.int32(exponent) + t * _polynomial(_ATANH, t * t)) + offset
     y = min(max(y, LEAST_SLOPE), GREATEST_SLOPE)
-    whole, series = np.floor(y + 0.5), 0.0
-    for coefficient in _EXP:
-        series = series * (y - whole) + coefficient
-    return series * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
+    whole = np.floor(y + 0.5)
+    return _polynomial(_EXP, y - whole) * np.int64((np.int64(np.int32(whole)) + 1023) << 52).view(np.float64)
 
 
 @vectorized

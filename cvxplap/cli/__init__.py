@@ -7,7 +7,7 @@ from importlib import import_module
 
 import cvxplap
 
-_COMMANDS: tuple[str, ...] = ()
+_COMMANDS = ("solve", "demo", "reproduce")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -17,7 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return args.run(args)
     except KeyboardInterrupt:
         return 130
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, ImportError, MemoryError, cvxplap.ConvergenceError) as error:
         print(f"cvxplap: error: {_describe(error)}", file=sys.stderr)
         return 1
 

@@ -1,0 +1,79 @@
+"""`cvxplap demo`: the paper's 2-D problem, by the fast solver and by CVXPY."""
+
+import argparse
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cvxplap.atomic import replacing
+from cvxplap.cli.output import check_picture_format, say
+
+if TYPE_CHECKING:
+    from cvxplap.solving import Solution
+
+_SOLVERS = {"newton": "Newton", "clarabel": "CVXPY"}
+
+
+def add_parser(subparsers: Any) -> None:
+    """Register the subcommand."""
+    parser = subparsers.add_parser(
+        "demo",
+        help="solve the paper's 2-D problem in two ways, and save a picture",
+        description="Solve the paper's 2-D problem by the fast solver and by CVXPY, and compare.",
+    )
+    parser.add_argument("--n", type=int, default=1280, help="the number of points (default: 1280)")
+    parser.add_argument("--p", "-p", type=float, default=4.0, help="the exponent (default: 4)")
+    parser.add_argument("--seed", type=int, default=0, help="of the random points (default: 0)")
+    parser.add_argument(
+        "-o",
+        "--output",
+        "--plot",
+        type=Path,
+        default=Path("cvxplap-demo.png"),
+        metavar="PICTURE",
+        help="(default: cvxplap-demo.png)",
+    )
+    parser.set_defaults(run=_run)
+
+
+def _run(args: argparse.Namespace) -> int:
+    from cvxplap.consistency.setups import paper_2d
+    from cvxplap.solving import solve
+
+    check_picture_format(args.output)
+    with replacing(args.output) as picture:
+        model = paper_2d(args.n, p=args.p, seed=args.seed)
+        say("problem", f"labels 0 at (0.2, 0.5) and 1 at (0.8, 0.5) in the unit square, p = {args.p:g}")
+        say(
+            "graph",
+            f"{args.n:,} nodes, {len(model.graph.heads):,} edges, epsilon = {model.graph.epsilon:.4g}",
+        )
+        solutions = []
+        for solver, name in _SOLVERS.items():
+            solve(paper_2d(50, p=args.p), solver)  # so that imports and compilation are not timed
+            start = time.perf_counter()
+            solution = solve(model, solver)
+            seconds = time.perf_counter() - start
+            how = f" ({solver}, {solution.encoding})" if solution.encoding else ""
+            say(name, f"energy {solution.objective:.10g}, gap {solution.gap:.1e}, time {seconds:.3f} s{how}")
+            solutions.append(solution)
+        say("difference", f"at most {abs(solutions[0].values - solutions[1].values).max():.1e} at any node")
+        _draw(picture, *solutions)
+    say("wrote", str(args.output))
+    return 0
+
+
+def _draw(path: Path, fast: "Solution", conic: "Solution") -> None:
+    from matplotlib.figure import Figure
+
+    from cvxplap.plots import plot_solution
+
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    plot_solution(fast, left, title=f"The minimizer, p = {fast.model.p:g}")
+    difference = conic.values - fast.values
+    size = abs(difference).max() or 1e-16
+    plot_solution(
+        fast, right, values=difference, title="CVXPY less Newton", cmap="coolwarm", vmin=-size, vmax=size
+    )
+    figure.savefig(path, dpi=150)

@@ -1,0 +1,49 @@
+"""For test suites.
+
+@pytest.mark.parametrize("case", catalogue())
+def test_my_solver(case):
+    assert_minimizer(case, my_solver(case.model), tol=1e-4)
+"""
+
+from typing import Any
+
+from cvxplap.arrays import as_number
+from cvxplap.models import Model
+from cvxplap.validation import Case, Result, catalogue
+from cvxplap.validation.verdicts import judge, label_range
+
+__all__ = ["assert_minimizer", "catalogue"]
+
+
+def assert_minimizer(model: Model | Case, values: Any, tol: float = 1e-4) -> None:
+    """Raise AssertionError unless `values` are proved to be within `tol` of the minimizer of `model`.
+
+    `tol` is a share of the label range, and the verdict is that of `validate`. "Inconclusive" raises too.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller
+    case = model if isinstance(model, Case) else Case("model", model)
+    result = judge(case, values, as_number(tol, "tol", above=0))
+    if not result.passed:
+        raise AssertionError(_explain(result, tol))
+
+
+def _explain(result: Result, tol: float) -> str:
+    exact = result.case.reference
+    opening = "Not the minimizer" if result.verdict == "failed" else "Inconclusive"
+    facts = {"model": repr(exact.model)}
+    if result.values is not None:
+        unit = label_range(exact.model)
+        facts["tolerance"] = f"{tol:g} of the label range, {unit:g}"
+        if exact.error_bound < float("inf"):
+            beyond = (abs(result.values - exact.values) > tol * unit + exact.error_bound).sum()
+            facts["largest error"] = (
+                f"between {result.error_at_least:.3e} and {result.error_bound:.3e} of it, "
+                f"at node {result.worst_node!r}; {beyond} of {result.case.n} values are beyond the tolerance"
+            )
+        objective = exact.model.objective(result.values)
+        facts["objective"] = f"{objective:.10g}, against the minimum {exact.objective:.10g}"
+    if result.mistakes:
+        facts["likely mistake"] = ", or ".join(result.mistakes)
+    return "\n".join(
+        [f"{opening}: {result.reason}", *(f"  {key + ':':16}{fact}" for key, fact in facts.items())]
+    )

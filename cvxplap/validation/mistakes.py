@@ -1,0 +1,121 @@
+"""Known mistakes, recognized from the answer alone. A match is a hint, and never decides a verdict."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cvxplap.arrays import Floats
+from cvxplap.graphs import Graph
+from cvxplap.models import Constrained, GraphModel, Improved, Penalized
+from cvxplap.solving import ConvergenceError, Solution, solve
+
+P2 = "p = 2 solved instead"
+GAME = "the game-theoretic p-Laplacian solved instead"
+EARLY = "stopped early"
+
+# An answer matches another problem if it is this much nearer to that problem's minimizer than to ours.
+NEARER = 0.03
+
+
+def find_mistakes(exact: Solution, values: Floats) -> tuple[str, ...]:
+    """Return the mistakes that would explain wrong `values`, the commonest first."""
+    model = exact.model
+    if not isinstance(model, GraphModel) or model.p == math.inf:
+        return ()
+    error = np.abs(values - exact.values).max()
+    with np.errstate(all="ignore"):
+        answers = {name: _minimizer(other) for name, other in _other_problems(model)}
+        found = [name for name, other in answers.items() if np.abs(values - other).max() < NEARER * error]
+        if _is_game_theoretic(model, values):
+            found.append(GAME)
+        if not found and _looks_unfinished(exact, values, answers.get(P2)):
+            found.append(EARLY)
+    return tuple(found)
+
+
+def _minimizer(model: GraphModel) -> Floats:
+    try:
+        return solve(model, tol=1e-7, max_iter=60).values
+    except ConvergenceError as error:
+        return error.solution.values
+
+
+def _other_problems(model: GraphModel) -> Iterator[tuple[str, GraphModel]]:
+    """Yield the problems that solvers are known to solve in place of `model`."""
+    graph, p = model.graph, model.p
+    if p != 2:
+        yield P2, _restated(model, graph, 2)
+    if p == 1:
+        return  # the rest would have many minimizers too
+    for name, power in _weight_powers(p) if np.unique(graph.affinities).size > 1 else ():
+        weights = (
+            graph.affinities if isinstance(model, Penalized) else graph.affinities / graph.affinities.max()
+        )
+        powered = replace(graph, affinities=np.clip(weights**power, 1e-100, 1e100))
+        yield f"weights raised to the wrong power ({name})", _restated(model, powered, p)
+    for name, exponent in (("p - 1", p - 1), ("p + 1", p + 1)):
+        if exponent > 1:
+            yield f"exponent off by one ({name} in place of p)", _restated(model, graph, exponent)
+    if isinstance(model, Penalized):
+        for name, factor in (("half", 0.5), ("twice", 2)):
+            scaled = replace(graph, affinities=factor * graph.affinities)
+            yield f"the energy counted {name}, against the penalty", _restated(model, scaled, p)
+    if not isinstance(model, Constrained):
+        plain = Constrained(graph, model.labels, p, unreached="mean")
+        yield "the constrained model solved instead", plain
+
+
+def _weight_powers(p: float) -> list[tuple[str, float]]:
+    powers = [("w^p", p), ("w^(p/2)", p / 2), ("w^(p-1)", p - 1), ("w^(1/p)", 1 / p), ("w^(2/p)", 2 / p)]
+    powers += [("w^2", 2), ("w^(1/2)", 0.5), ("w^0: weights ignored", 0), ("1/w", -1)]
+    return [(name, power) for name, power in powers if power != 1]
+
+
+def _restated(model: GraphModel, graph: Graph, p: float) -> GraphModel:
+    if isinstance(model, Penalized):
+        return Penalized(graph, model.labels, p, model.q, model.lam, unreached=model.unreached_rule)
+    labels = model.imposed if isinstance(model, Improved) else model.labels
+    return Constrained(graph, labels, p, unreached=model.unreached_rule)
+
+
+def _is_game_theoretic(model: GraphModel, values: Floats) -> bool:
+    """Whether Δ₂f + c Δ∞f = 0 at the unlabeled nodes, for one c of the sign of p − 2.
+
+    Δ₂ is the weighted mean of the differences to the neighbours, and Δ∞ the mean of the greatest and the
+    least. Authors differ on c, and on whether Δ∞ has weights.
+    """
+    graph = model.graph
+    inner = model.program.free[: graph.n] & np.isnan(model.labels.spread(graph.n))
+    if np.count_nonzero(inner) < 5:
+        return False  # some c fits almost anything
+    nodes, neighbors = np.r_[graph.heads, graph.tails], np.r_[graph.tails, graph.heads]
+    weights, rises = np.tile(graph.affinities, 2), values[neighbors] - values[nodes]
+    mean = (np.bincount(nodes, weights * rises, graph.n) / np.bincount(nodes, weights, graph.n))[inner]
+    for slopes in (rises, weights * rises):
+        greatest, least = np.full(graph.n, -np.inf), np.full(graph.n, np.inf)
+        np.maximum.at(greatest, nodes, slopes)
+        np.minimum.at(least, nodes, slopes)
+        middle = (greatest + least)[inner] / 2
+        c = max(0, -(mean @ middle) / (middle @ middle)) if model.p > 2 else model.p - 2
+        if np.abs(mean + c * middle).sum() < NEARER * np.abs(mean).sum():
+            return True
+    return False
+
+
+def _looks_unfinished(exact: Solution, values: Floats, harmonic: Floats | None) -> bool:
+    """Whether the objective is nearly the least, or the values lie on the way from a usual start."""
+    program = exact.model.program
+    log_objective, log_least = (program.log_objective(program.anchored(f)) for f in (values, exact.values))
+    if log_objective < log_least + 0.05:
+        return True
+    free = program.free[: program.size]
+    error = (values - exact.values)[free]
+    for start in (0, np.mean(exact.model.labels.values), np.mean(program.bounds), harmonic):
+        if start is not None:
+            way = (start - exact.values)[free]
+            length, left = np.linalg.norm(way), np.linalg.norm(error)
+            if error @ way > 0.6 * length * left and left < 1.001 * length:
+                return True
+    return False

@@ -1,0 +1,65 @@
+"""`cvxplap cases`: the catalogue, for solvers in other languages."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+
+def add_parser(subparsers: Any) -> None:
+    """Register the command."""
+    parser = subparsers.add_parser("cases", help="validate a solver written in another language")
+    actions = parser.add_subparsers(required=True, dest="action")
+
+    export = actions.add_parser("export", help="write problems and references to DIR/problems")
+    export.add_argument("folder", type=Path, metavar="DIR")
+    export.add_argument(
+        "--model",
+        type=str.lower,
+        choices=["constrained", "penalized", "improved", "all"],
+        default="constrained",
+        help="default: constrained",
+    )
+    export.add_argument(
+        "--p", type=_exponents, help="one exponent, or a range such as 2:10 (default: every 1 < p < inf)"
+    )
+    export.add_argument("--min-nodes", type=int, default=1, metavar="N")
+    export.add_argument("--max-nodes", type=int, metavar="N")
+    export.set_defaults(run=_export)
+
+    check = actions.add_parser("check", help="grade the answers in DIR/answers; exit with 1 unless all pass")
+    check.add_argument("folder", type=Path, metavar="DIR")
+    check.add_argument(
+        "--tol",
+        type=float,
+        default=1e-4,
+        help="the error allowed, as a share of the label range (default: 1e-4)",
+    )
+    check.set_defaults(run=_check)
+
+
+def _exponents(text: str) -> tuple[float, float]:
+    low, _, high = text.partition(":")
+    try:
+        return float(low), float(high or low)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor a range such as 2:10") from None
+
+
+def _export(args: argparse.Namespace) -> int:
+    from cvxplap.files.cases import export_cases
+    from cvxplap.validation import catalogue
+
+    cases = catalogue(model=args.model, p=args.p, min_nodes=args.min_nodes, max_nodes=args.max_nodes)
+    export_cases(args.folder, cases)
+    print(f"Wrote {len(cases)} problems, with their references, to {args.folder / 'problems'}.")
+    print(f"For each NAME.mat, write one value a line (17 digits) to {args.folder / 'answers' / 'NAME.csv'}.")
+    print(f"Then run: cvxplap cases check {args.folder}")
+    return 0
+
+
+def _check(args: argparse.Namespace) -> int:
+    from cvxplap.files.cases import check_cases
+
+    report = check_cases(args.folder, args.tol)
+    print(report)
+    return 0 if report.passed else 1

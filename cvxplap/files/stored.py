@@ -1,0 +1,66 @@
+"""Saving and loading models and solutions, in the format of docs/file-format.md."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from cvxplap.arrays import frozen
+from cvxplap.files.stored_models import model_variables, read_model
+from cvxplap.files.stored_variables import PathLike, Variables, read_variables, write_variables
+from cvxplap.models import Model
+from cvxplap.solving import ConvergenceError, Solution, certify, reference, solve
+
+_NUMBERS = ("objective", "lower_bound", "gap", "error_bound", "seconds")
+_TEXTS = ("solver", "encoding", "note")
+
+
+def save(item: Model | Solution, path: PathLike) -> None:
+    """Write a model, or a solution with its model, to a MAT-file. A failure leaves an older file whole."""
+    variables: dict[str, Any] = model_variables(item.model if isinstance(item, Solution) else item)
+    if isinstance(item, Solution):
+        variables |= {name: getattr(item, name) for name in ("values", *_NUMBERS, *_TEXTS)}
+    write_variables(path, variables | {"contents": "solution" if isinstance(item, Solution) else "model"})
+
+
+def load(path: PathLike) -> Model | Solution:
+    """Read what `save` wrote. The gap and the error bound of a solution are proved again, never trusted."""
+    with read_variables(path) as stored:
+        has_values = stored.text("contents") == "solution"
+        model = read_model(stored)
+        return _recheck(model, stored) if has_values else model
+
+
+def load_model(path: PathLike) -> Model:
+    """Read only the model of a saved model or solution."""
+    with read_variables(path) as stored:
+        return read_model(stored)
+
+
+def _recheck(model: Model, stored: Variables) -> Solution:
+    values = frozen(model.read_values(stored.vector("values")))
+    gap, error_bound = stored.number("gap"), stored.number("error_bound")
+    try:
+        witness = reference(model, "newton") if error_bound < math.inf else solve(model, start=values)
+    except ConvergenceError as error:
+        witness = error.solution
+    check = certify(model, values, witness)
+    if not check.feasible:
+        raise ValueError(f"its values miss the labels by {check.violation:.3g}.")
+    solver, encoding, note = (stored.text(name) if name in stored else "" for name in _TEXTS)
+    # The witness's own gap says how far two proofs of one answer can differ.
+    refuted = check.gap > gap + witness.gap + 1e-12 or check.error_at_least > error_bound
+    if refuted:
+        note = "The stored certificate does not hold for this model, so these bounds replace it."
+    return replace(
+        witness,
+        values=values,
+        objective=check.objective,
+        gap=check.gap,
+        error_bound=check.error_bound,
+        solver=solver,
+        encoding=encoding or None,
+        note=note,
+        seconds=stored.number("seconds"),
+        history=(),
+        dual=None if refuted else witness.dual,
+    )

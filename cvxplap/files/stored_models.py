@@ -1,0 +1,165 @@
+"""The four models as variables of the stored format, and back."""
+
+import json
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cvxplap.arrays import Floats, as_number, frozen
+from cvxplap.files.stored_variables import Variables
+from cvxplap.graphs import Graph, Kernel
+from cvxplap.graphs.grids import Grid, as_bounds
+from cvxplap.graphs.kernels import NAMED_KERNELS
+from cvxplap.models import Constrained, GraphModel, Improved, Model, Penalized
+from cvxplap.models.continuum import Continuum, evaluate
+
+MODELS = {kind.__name__.lower(): kind for kind in (Constrained, Penalized, Improved, Continuum)}
+
+
+def model_variables(model: Any) -> dict[str, Any]:
+    """Return all that defines a model, and what a solver in another language needs besides."""
+    if type(model) not in MODELS.values():
+        raise TypeError(f"Only the four models and their solutions can be saved, not {type(model).__name__}.")
+    program = model.program
+    fixed = np.flatnonzero(~program.free[: program.size])
+    return {
+        "model": type(model).__name__.lower(),
+        "n": program.size,
+        **{name: getattr(model, name, None) for name in ("p", "q", "lam", "radius")},
+        **(_graph_variables(model) if isinstance(model, GraphModel) else _grid_variables(model)),
+        "label_nodes": model.labels.nodes + 1,
+        "label_values": model.labels.values,
+        "fixed_nodes": fixed + 1,
+        "fixed_values": program.known[fixed],
+    }
+
+
+def read_model(stored: Variables) -> Model:
+    """Build a model again, through the same checks as any other."""
+    if (kind := stored.text("model")) not in MODELS:
+        raise ValueError(f"the model must be one of {list(MODELS)}, not {kind!r}.")
+    if not (n := stored.number("n")).is_integer():
+        raise ValueError(f"n must be a whole number, not {n}.")
+    nodes = stored.nodes("label_nodes", int(n))
+    heights = stored.vector("label_values", len(nodes))
+    if kind == "continuum":
+        return _read_continuum(stored, int(n), nodes, heights)
+    graph = _read_graph(stored, int(n))
+    keys = [graph.names[node] for node in nodes] if graph.names else nodes.tolist()
+    if len(labels := dict(zip(keys, heights.tolist(), strict=True))) < len(nodes):
+        raise ValueError("label_nodes lists a node twice.")
+    names = {"constrained": ["p"], "penalized": ["p", "q", "lam"], "improved": ["p", "radius"]}[kind]
+    unreached = stored.text("unreached") if "unreached" in stored else "raise"
+    return MODELS[kind](graph, labels, *map(stored.number, names), unreached=unreached)
+
+
+def _kernel_name(kernel: Kernel | None) -> str | None:
+    return next((name for name, named in NAMED_KERNELS.items() if named == kernel), None)
+
+
+def _graph_variables(model: GraphModel) -> dict[str, Any]:
+    graph = model.graph
+    return {
+        "heads": graph.heads + 1,
+        "tails": graph.tails + 1,
+        "weights": graph.affinities,
+        "log_factor": model.program.terms[0].log_factor,
+        "points": graph.points,
+        "epsilon": graph.epsilon,
+        "kernel": _kernel_name(graph.kernel),
+        "names": None if graph.names is None else json.dumps([_plain(name) for name in graph.names]),
+        "unreached": model.unreached_rule,
+    }
+
+
+def _read_graph(stored: Variables, n: int) -> Graph:
+    weights = stored.vector("weights")
+    heads, tails = stored.nodes("heads", n), stored.nodes("tails", n)
+    if len(heads) != len(tails):
+        raise ValueError(f"there are {len(heads)} heads but {len(tails)} tails.")
+    points = stored.matrix("points") if "points" in stored or "epsilon" in stored else None
+    return replace(
+        Graph.from_edges(np.column_stack([heads, tails]), weights, n, points),
+        epsilon=as_number(stored.number("epsilon"), "epsilon", above=0) if "epsilon" in stored else None,
+        kernel=NAMED_KERNELS.get(stored.text("kernel")) if "kernel" in stored else None,
+        names=_read_names(stored.text("names"), n) if "names" in stored else None,
+    )
+
+
+def _plain(name: Hashable) -> Any:
+    """Return a node's name in a form that JSON gives back equal."""
+    if isinstance(name, tuple):
+        return [_plain(part) for part in name]
+    if isinstance(name, np.number | np.bool_ | np.str_):
+        name = name.item()
+    if name is not None and not isinstance(name, str | int | float):
+        raise TypeError(
+            f"The node {name!r} cannot be saved: a name must be a text, a number or a tuple of them, "
+            f"not {type(name).__name__}. Rename the nodes with networkx.relabel_nodes."
+        )
+    return name
+
+
+def _read_names(text: str, n: int) -> tuple[Hashable, ...]:
+    def hashable(name: Any) -> Any:
+        return tuple(map(hashable, name)) if isinstance(name, list) else name
+
+    names = hashable(json.loads(text))
+    if not isinstance(names, tuple) or not len(names) == len(set(names)) == n:
+        raise ValueError(f"names must be a JSON list of {n} different names.")
+    return names
+
+
+def _grid_variables(model: Continuum) -> dict[str, Any]:
+    grid = model.grid
+    return {
+        "bounds": grid.bounds,
+        **{f"offsets{axis}": lines for axis, lines in enumerate(grid.offsets, 1)},
+        "graded": model.graded,
+        "density": evaluate(model.density, grid.centres, "density") if callable(model.density) else None,
+        "boundary": None if model.boundary is None else evaluate(model.boundary, _faces(grid), "boundary"),
+        "kernel": _kernel_name(model.kernel),
+        "sigma": model.sigma,
+    }
+
+
+def _faces(grid: Grid) -> Floats:
+    return grid.points[grid.boundary]
+
+
+def _read_continuum(stored: Variables, n: int, nodes: Any, heights: Floats) -> Continuum:
+    grid, p = _read_grid(stored, n), stored.number("p")
+    options: dict[str, Any] = {name: stored.number(name) for name in ("q", "lam") if name in stored}
+    if "density" in stored:
+        cells = np.subtract(grid.shape, 1)
+        options["density"] = partial(_by_cell, grid, stored.vector("density", cells.prod()).reshape(cells))
+    if "boundary" in stored:
+        table = np.zeros(n)
+        table[grid.boundary] = stored.vector("boundary", len(grid.boundary))
+        options["boundary"] = partial(grid.interpolate, table)
+    if "kernel" in stored:
+        options["kernel"] = stored.text("kernel")
+    else:  # a kernel enters only through σ, so a flat one of the right height stands in
+        height = stored.number("sigma") / NAMED_KERNELS["indicator"].sigma(p, len(grid.shape))
+        options["kernel"] = Kernel(partial(np.full_like, fill_value=height))
+    labels = grid.points[nodes], heights
+    return Continuum(labels, p, grid.bounds, resolution=grid, graded=bool(stored.number("graded")), **options)
+
+
+def _read_grid(stored: Variables, n: int) -> Grid:
+    bounds = as_bounds(stored.matrix("bounds"))
+    offsets = tuple(frozen(stored.vector(f"offsets{axis + 1}")) for axis in range(len(bounds)))
+    for axis, (lines, (low, high)) in enumerate(zip(offsets, bounds, strict=True), 1):
+        if len(lines) < 2 or lines[0] != 0 or lines[-1] != high - low or not (np.diff(lines) > 0).all():
+            raise ValueError(f"offsets{axis} must rise from 0 to the side of the box, {high - low:g}.")
+    if np.prod([len(lines) for lines in offsets]) != n:
+        raise ValueError(f"the grid does not have n = {n} nodes.")
+    return Grid(bounds, offsets)
+
+
+def _by_cell(grid: Grid, table: Floats, points: Floats) -> Floats:
+    """Return the entry of the cell in which each point lies."""
+    return table[tuple(np.searchsorted(lines[1:-1], x) for lines, x in zip(grid.axes, points.T, strict=True))]

@@ -12,22 +12,22 @@ SIZES = 100 * 2 ** np.arange(6)
 
 
 def known_table(samples=3, noise=0.0, seed=0, grid=None, sizes=SIZES, model="known"):
-    """Errors x / (1 + x) + (a / ε)^4 with x = n ε² and a = 0.1 / n, and ε_conn = 1 / n.
+    """Errors x / (1 + x) + (a / ε)^4 with x = n ε² and a = 0.1 / n, and ε_conn = a.
 
     The first part bends most at x = 1. The sum is least where n ε^6 = 2 a^4, since x is tiny there.
     """
     rng, grid = np.random.default_rng(seed), epsilon_grid(2e-5, 1) if grid is None else grid
     n, sample, epsilon = (axis.ravel() for axis in np.meshgrid(sizes, range(samples), grid, indexing="ij"))
     scale = np.repeat(1 + noise * rng.normal(size=len(sizes) * samples), len(grid))
-    x = n * (scale * epsilon) ** 2
-    columns = {"model": model, "p": 2.0, "n": n, "sample": sample, "epsilon": epsilon, "eps_conn": scale / n}
-    columns |= {"connected": epsilon >= scale / n, "error": x / (1 + x) + (0.1 / n / epsilon) ** 4}
+    x, radius = n * (scale * epsilon) ** 2, 0.1 * scale / n
+    columns = {"model": model, "p": 2.0, "n": n, "sample": sample, "epsilon": epsilon, "eps_conn": radius}
+    columns |= {"connected": epsilon >= radius, "error": x / (1 + x) + (0.1 / n / epsilon) ** 4}
     return pd.DataFrame(columns | {"failed": False})
 
 
 def test_radii_of_a_known_curve():
     radii = critical_radii(known_table())
-    np.testing.assert_allclose(radii["eps_conn"], 1 / SIZES)
+    np.testing.assert_allclose(radii["eps_conn"], 0.1 / SIZES)
     np.testing.assert_allclose(radii["eps_star"], (2e-4 / SIZES**5.0) ** (1 / 6), rtol=0.01)
     np.testing.assert_allclose(radii["eps_upper"], 0.96 * SIZES**-0.5, rtol=0.01)  # the smoothing's bias
 
@@ -47,7 +47,7 @@ def test_exponents_use_the_largest_sizes():
     table.loc[table["n"] == 100, "eps_conn"] = 7
     fits = fit_exponents(table).set_index("quantity")
     np.testing.assert_allclose(fits["exponent"], [-1, -5 / 6, -1 / 2, -2 / 3], atol=0.01)
-    assert fits.loc["eps_conn", "constant"] == pytest.approx(1)
+    assert fits.loc["eps_conn", "constant"] == pytest.approx(0.1)
     assert (fits["sizes"] == 5).all()
     assert fit_exponents(table, largest=6)["exponent"][0] < -2
 
@@ -72,6 +72,12 @@ def test_a_radius_outside_the_grid_is_not_invented(low, high, found):
     table = known_table(grid=epsilon_grid(low, high), sizes=[100])
     assert critical_radii(table)[["eps_star", "eps_upper"]].notna().iloc[0].tolist() == found
     assert fit_exponents(table)["exponent"].isna().all()
+
+
+def test_a_lucky_fill_is_not_the_best_epsilon():
+    table = known_table(sizes=[100])
+    table.loc[table["epsilon"] < 5e-4, "error"] = 0.0
+    assert critical_radii(table)["eps_star"].item() == pytest.approx(2e-14 ** (1 / 6), rel=0.01)
 
 
 def test_one_sample_has_no_interval():
@@ -120,6 +126,6 @@ def test_the_band_holds_the_quantiles():
 
 def test_the_scaling_picture_states_the_law():
     assert (
-        r"$\varepsilon_{conn}\approx 1\,n^{-1.000}$"
+        r"$\varepsilon_{conn}\approx 0.1\,n^{-1.000}$"
         in (plot_scaling(known_table(), new_axes()).get_legend_handles_labels()[1])
     )

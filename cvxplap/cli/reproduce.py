@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cvxplap.sweeps.protocol import Protocol
 
-_QUICK_SAMPLES, _QUICK_LARGEST = 10, 1280
+_QUICK_SAMPLES, _QUICK_LARGEST = 15, 1280
 
 
 def add_parser(subparsers: Any) -> None:

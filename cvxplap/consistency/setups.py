@@ -16,6 +16,7 @@ MODELS: dict[str, type[GraphModel]] = {
     "penalized": Penalized,
     "improved": Improved,
 }
+ModelLike = str | type[GraphModel]
 _LEAST_ACCEPTANCE = 1e-4
 
 
@@ -82,7 +83,7 @@ class Setup:
         n: int,
         epsilon: float | None = None,
         p: float = 2,
-        model: str | type[GraphModel] = "constrained",
+        model: ModelLike = "constrained",
         *,
         seed: int = 0,
         sample: int = 0,
@@ -127,7 +128,7 @@ def _as_box(bounds: Sequence[tuple[float, float]], places: Floats) -> Floats:
     return frozen(box)
 
 
-def model_class(model: str | type[GraphModel]) -> type[GraphModel]:
+def model_class(model: ModelLike) -> type[GraphModel]:
     """Return the graph model with that name, or the class itself."""
     if isinstance(model, type) and issubclass(model, GraphModel):
         return model
@@ -140,17 +141,29 @@ PAPER_1D = Setup({0.0: 0.0, 1.0: 1.0})
 PAPER_2D = Setup({(0.2, 0.5): 0.0, (0.8, 0.5): 1.0})
 
 
-def paper_1d(n: int = 1280, epsilon: float | None = None, p: float = 2, **options: Any) -> GraphModel:
+def paper_1d(
+    n: int = 1280,
+    epsilon: float | None = None,
+    p: float = 2,
+    model: ModelLike = "constrained",
+    **options: Any,
+) -> GraphModel:
     """Return a model on n uniform points of [0, 1], with node 0 at 0 labeled 0 and node 1 at 1 labeled 1.
 
-    The continuum minimizer is f(x) = x. `options` go to `Setup.model`: model, seed, radius and so on.
+    The continuum minimizer is f(x) = x. `options` go to `Setup.model`: seed, radius and so on.
     """
-    return PAPER_1D.model(n, epsilon, p, **options)
+    return PAPER_1D.model(n, epsilon, p, model, **options)
 
 
-def paper_2d(n: int = 1280, epsilon: float | None = None, p: float = 4, **options: Any) -> GraphModel:
+def paper_2d(
+    n: int = 1280,
+    epsilon: float | None = None,
+    p: float = 4,
+    model: ModelLike = "constrained",
+    **options: Any,
+) -> GraphModel:
     """Return a model on n uniform points of the unit square, labeled 0 at (0.2, 0.5) and 1 at (0.8, 0.5).
 
-    The labeled points are nodes 0 and 1. `options` go to `Setup.model`: model, seed, radius and so on.
+    The labeled points are nodes 0 and 1. `options` go to `Setup.model`: seed, radius and so on.
     """
-    return PAPER_2D.model(n, epsilon, p, **options)
+    return PAPER_2D.model(n, epsilon, p, model, **options)

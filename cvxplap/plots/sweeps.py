@@ -48,7 +48,7 @@ def plot_errors(
         _draw_connected_share(ax, table)
     ax.set(xscale="log", xlabel="ε", ylabel="error", ylim=(0, None), title=_name(table, table, shared=True))
     _plain_ticks(ax.xaxis)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", bbox_to_anchor=(0, 0, 1, 0.96))  # below the line of 100% connected
     return ax
 
 
@@ -66,6 +66,7 @@ def plot_sample_errors(table: pd.DataFrame, ax: Axes | None = None, **only: Any)
     ax.axvline(0, color=_COLOURS["eps_conn"], linestyle="--", linewidth=1)
     ax.set(xlabel=r"$\varepsilon - \varepsilon_{conn}$", ylabel="error", ylim=(0, None))
     ax.set_title(_name(table, table, shared=True))
+    ax.locator_params(axis="x", nbins=5)
     ax.legend(fontsize="small")
     return ax
 

@@ -16,7 +16,9 @@ def fingerprint(function: Any) -> str:
     if isinstance(function, str):
         return function
     inner = function.func if isinstance(function, partial) else function
-    digest = hashlib.sha256("\n".join(_describe(function, inner.__module__, set())).encode()).hexdigest()
+    module = getattr(inner, "__module__", "")
+    home = "" if module.startswith("cvxplap.") else module  # ours go by name, so that an upgrade can resume
+    digest = hashlib.sha256("\n".join(_describe(function, home, set())).encode()).hexdigest()
     return f"{getattr(inner, '__name__', type(inner).__name__)} {digest[:16]}"
 
 
@@ -47,8 +49,10 @@ def _parts(thing: Any, home: str) -> tuple[Any, ...]:
         outer = inspect.getclosurevars(thing)
         bound = (*outer.nonlocals.items(), *sorted(outer.globals.items()))
         return thing.__code__, thing.__defaults__, thing.__kwdefaults__, bound
+    if inspect.isclass(thing) and thing.__module__ == home:
+        return thing.__qualname__, thing.__bases__, *filter(inspect.isfunction, vars(thing).values())
     if hasattr(thing, "__qualname__"):
         return (thing.__qualname__,)
     if type(thing).__module__ == home:
-        return type(thing), inspect.getattr_static(thing, "__call__", None), getattr(thing, "__dict__", None)
+        return type(thing), getattr(thing, "__dict__", None)
     return (type(thing),)

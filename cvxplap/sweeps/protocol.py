@@ -36,9 +36,9 @@ IMPROVED = {
 class Experiment(NamedTuple):
     """One sweep of the paper.
 
-    The grid of ε starts where hardly a sample is connected. It ends at `reach` · n^(-1/p), where n ε^p is so
-    large that the error has levelled off; at the n that the figures show, it goes on to `widest`.
-    Without a `reach` only that n is run.
+    The grid of ε starts where hardly a sample is connected. It ends at `reach` · n^(-1/p), far enough
+    past ε_upper for the smoothing, and no further, because the widest graphs take nearly all the time. At the
+    n that the figures show, it goes on to `widest`. Without a `reach` only that n is run.
     """
 
     setup: Setup
@@ -52,7 +52,7 @@ class Experiment(NamedTuple):
         d = self.setup.d
         lowest = 0.6 * (math.log(n) / n / (1 if d == 1 else 2)) ** (1 / d)
         highest = max((self.reach or 0) * n ** (-1 / self.p), self.widest if n == shown else 0)
-        return epsilon_grid(lowest, max(highest, 4 * lowest), 6 if d == 1 else 10)
+        return epsilon_grid(lowest, max(highest, 4 * lowest), 6 if d == 1 else 8)
 
 
 EXPERIMENTS = {
@@ -60,7 +60,7 @@ EXPERIMENTS = {
     "1d-p2": Experiment(PAPER_1D, 2, "constrained", widest=0.125, reach=3.2),
     "1d-p2-improved": Experiment(PAPER_1D, 2, "improved", widest=0.125, reach=1.4),
     "2d-p2": Experiment(PAPER_2D, 2, "constrained", widest=0.2),
-    "2d-p4": Experiment(PAPER_2D, 4, "constrained", widest=0.25, reach=1.3),
+    "2d-p4": Experiment(PAPER_2D, 4, "constrained", widest=0.4, reach=2.4),
     "2d-p4-improved": Experiment(PAPER_2D, 4, IMPROVED, widest=0.14),
 }
 
@@ -117,15 +117,10 @@ def compare_exponents(tables: "Mapping[str, pd.DataFrame]") -> "pd.DataFrame":
     rows = []
     for name in (name for name in _PUBLISHED if name in tables):
         d, p = EXPERIMENTS[name].setup.d, EXPERIMENTS[name].p
-        fits, theory = (
-            fit_exponents(tables[name]).set_index("quantity"),
-            {"eps_conn": -1 / d, "eps_upper": -1 / p},
-        )
-        for radius in RADII:
-            ours = fits.loc[radius, ["exponent", "low", "high", "constant", "sizes"]].to_dict()
-            theirs = {
-                "published": _PUBLISHED[name].get(radius, math.nan),
-                "theory": theory.get(radius, math.nan),
-            }
-            rows.append({"d": d, "p": p, "radius": radius} | ours | theirs)
+        theory = {"eps_conn": -1 / d, "eps_upper": -1 / p}
+        for fit in fit_exponents(tables[name]).to_dict("records"):
+            if (radius := fit["quantity"]) in RADII:
+                theirs = {"published": _PUBLISHED[name].get(radius), "theory": theory.get(radius)}
+                ours = {key: fit[key] for key in ("exponent", "low", "high", "constant", "sizes")}
+                rows.append({"d": d, "p": p, "radius": radius} | ours | theirs)
     return pd.DataFrame(rows)

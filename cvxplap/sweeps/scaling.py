@@ -30,10 +30,10 @@ def critical_radii(
 ) -> "pd.DataFrame":
     """Return eps_conn, eps_star, eps_upper and least_error for each model, p and n of a sweep.
 
-    ε_conn is the samples' mean connectivity radius. ε_* minimizes the mean error. ε_upper is the ε ≥ ε_* at
-    which minus the second derivative of the mean error is greatest, after smoothing over a width of
-    `smoothing` in log ε. A radius that the grid of ε does not bracket is NaN. The columns `..._low` and
-    `..._high` bound an interval that comes from resampling whole samples.
+    ε_conn is the samples' mean connectivity radius. ε_* minimizes the mean error over ε ≥ 0.75 ε_conn.
+    ε_upper is the ε ≥ ε_* at which minus the second derivative of the mean error is greatest, after smoothing
+    over a width of `smoothing` in log ε. A radius that the grid of ε does not bracket is NaN. The columns
+    `..._low` and `..._high` bound an interval that comes from resampling whole samples.
     """
     import pandas as pd
 
@@ -88,7 +88,7 @@ def check_table(table: "pd.DataFrame") -> None:
         raise ValueError("The table repeats a solve. Give joined sweeps different models or sample numbers.")
     if failed := int(table["failed"].sum()):
         message = f"{failed:,} of the {len(table):,} solves failed, and are missing from the mean errors."
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        warnings.warn(message, RuntimeWarning, stacklevel=1)  # from one place, so that it shows once
 
 
 def _estimates(table: "pd.DataFrame", smoothing: float, resamples: int) -> Iterator[tuple[Any, Any, list]]:
@@ -103,8 +103,10 @@ def _estimates(table: "pd.DataFrame", smoothing: float, resamples: int) -> Itera
 
 def _estimate(n: int, rows: "pd.DataFrame", smoothing: float, resamples: int) -> _Estimate:
     curves = rows.pivot(index="sample", columns="epsilon", values="error").dropna(axis=1, how="all")
-    radii, errors = rows.groupby("sample")["eps_conn"].first().to_numpy(), curves.to_numpy()
-    count = len(radii)
+    radii = rows.groupby("sample")["eps_conn"].first().to_numpy()
+    # Far below the connectivity radius, the error is only that of the fill.
+    curves = curves.loc[:, curves.columns >= 0.75 * radii.mean()]
+    errors, count = curves.to_numpy(), len(radii)
     # How often each sample is drawn. The first row is the sweep itself; one sample says nothing of its noise.
     draws = np.random.default_rng(n).multinomial(count, np.full(count, 1 / count), resamples * (count > 1))
     draws = np.vstack([np.ones(count), draws])

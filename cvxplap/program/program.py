@@ -82,11 +82,12 @@ class Term:
         """Return the derivative in each f[head] − f[tail], as a (k, G) array and the logarithm of its unit."""
         z = self.differences(values)
         sizes = norms(z)
-        if (largest := sizes.max(initial=0)) == 0:
+        if not sizes.any():
             return z, -math.inf
-        heaviest = self.weights.max()
-        z *= (sizes / largest) ** (self.p - 1) * (self.weights / heaviest) / np.where(sizes > 0, sizes, 1)
-        log_unit = self.log_factor + math.log(self.p * heaviest) + (self.p - 1) * math.log(largest)
+        lengths = np.where(sizes > 0, sizes, 1)
+        logs = np.where(sizes > 0, np.log(self.weights) + (self.p - 1) * np.log(lengths), -np.inf)
+        z *= np.exp(logs - logs.max()) / lengths
+        log_unit = self.log_factor + math.log(self.p) + logs.max()
         return z if self.spacing is None else z / self.spacing, log_unit
 
 

@@ -6,6 +6,8 @@ import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.compiled import compiled
+from cvxplap.graphs.edges import label_components
+from cvxplap.program.rigid import find_rigid_edges
 from cvxplap.program.program import Flow, Program, Term, joined
 from cvxplap.program.traversal import adjacency, breadth_first, find_leaders, upward_edges
 
@@ -26,12 +28,18 @@ class Reduction:
         self.shift = low if high - low <= min(abs(low), abs(high)) else 0.0
         self.scale = math.ldexp(1.0, math.frexp(high - low)[1])
         fixed = np.unique(original.known[~original.free])
-        free = np.count_nonzero(original.free)
+        free = int(np.count_nonzero(original.free))
         names = np.empty(len(original.known), np.uint32)
         names[original.free] = np.arange(free)
         names[~original.free] = free + fixed.searchsorted(original.known[~original.free])
 
         heads, tails = original.edges
+        self._rigid = find_rigid_edges(original, names, free)
+        if len(self._rigid):
+            # Components are numbered by their first nodes, so counting down keeps the fixed ones last.
+            last = free + len(fixed) - 1
+            merged = label_components(last + 1, last - names[heads[self._rigid]], last - names[tails[self._rigid]])
+            names, free = (merged.max() - merged[last - names]).astype(np.uint32), free - len(self._rigid)
         starts, links = adjacency(free + len(fixed), heads.view(np.uint32), tails.view(np.uint32), names)
         starts, links, numbers, depth = breadth_first(starts, links, free)
         if depth**2 > 2 * free:  # a long graph has the narrowest front when searched from one of its ends
@@ -111,6 +119,7 @@ class Reduction:
                     log_unit = log_size - 300
                 if derivative.any():
                     part[:, groups] = derivative * math.exp(log_size - log_unit)
+        conductances[self._rigid] = np.inf  # so they take up the flow through their cluster
         return Flow(amounts, conductances, log_unit)
 
 

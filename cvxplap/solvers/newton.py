@@ -31,17 +31,15 @@ def newton_iterates(
     if not reduction.program.size:
         nothing = Flow(np.empty(0), np.empty(0), -math.inf)
         yield Iterate(
-            reduction.restore(reduction.program.known), reduction.restore_flow(nothing), "newton", "done"
+            reduction.restore(reduction.program.known), reduction.restore_flow(nothing), "newton"
         )
         return
     newton = Newton(reduction.program, None if start is None else reduction.reduce(start), max_iter, observe)
     while True:
         stopped = newton.run(gap, accuracy)
-        if gap < 1e-24 and not stopped:
-            stopped = "rounding errors keep it from going further"
         flow = reduction.restore_flow(newton.objective.dual())
         yield Iterate(reduction.restore(newton.values), flow, "newton", stopped)
-        if stopped:
+        if stopped or gap < 1e-24:
             return
         gap, accuracy = gap / 100, max(accuracy / 10, 1e-15)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvxplap.arrays import Floats
+from cvxplap.arrays import Floats, frozen
 from cvxplap.program import Flow, Program, Term
 from cvxplap.program.program import exp, joined, log
 from cvxplap.solvers import powers
@@ -21,8 +21,19 @@ class SmoothTerm:
         self.z, self.dz, self.flow = np.zeros((3, term.width, len(term.weights)))
         self.hessian = np.empty((term.width**2, len(term.weights)))
         self.p, self.log_factor, self.smoothing = term.p, term.log_factor, LEAST_SMOOTHING
+        self.weights = term.weights
+        self._is_even = term.width > 1 or term.weights.min() == 1
         self.log_weight = math.log(term.weights.sum())
         self.length = 1.0 if term.spacing is None else float(term.spacing.max())
+
+    def set_exponent(self, p: float, log_objective: float) -> None:
+        """Change the exponent, keeping the length at which the term would reach exp(log_objective).
+
+        The weights follow, so that edges in series go on sharing a difference as they will in the end.
+        """
+        true, self.p = self.term, p
+        self.log_factor = true.log_factor + (p / true.p - 1) * (true.log_factor - log_objective)
+        self.weights = true.weights if self._is_even or p >= true.p else frozen(true.weights ** ((p - 1) / (true.p - 1)))
 
     def move_to(self, values: Floats) -> float:
         """Take the differences of `values`, and return the logarithm of about the largest summand."""
@@ -32,7 +43,7 @@ class SmoothTerm:
     def linearize(self, log_unit: float, dual_unit: float) -> float:
         """Compute the gradient and the Hessian, and return the value, in the unit exp(log_unit) / 2^HEADROOM."""
         self._offset = (self.log_factor - log_unit + math.log(self.p)) / math.log(2) + HEADROOM
-        settings = self.term.weights, self.p, self.smoothing, self._offset
+        settings = self.weights, self.p, self.smoothing, self._offset
         dual_unit = dual_unit if self.p < 2 else 0.0
         value = powers.linearize(self._rows, self.z, *settings, dual_unit, self.flow, self.hessian)
         return value / self.p
@@ -40,7 +51,7 @@ class SmoothTerm:
     def along(self, t: float) -> tuple[float, float, float]:
         """Return the value after t times the step `dz`, and its first two derivatives."""
         return powers.along(
-            self._rows, self.z, self.dz, t, self.term.weights, self.p, self.smoothing, self._offset
+            self._rows, self.z, self.dz, t, self.weights, self.p, self.smoothing, self._offset
         )
 
     def response(self, step: Floats) -> Floats:
@@ -74,14 +85,9 @@ class SmoothObjective:
         return self.log_unit + log(self.value) - HEADROOM * math.log(2)
 
     def set_exponents(self, least: float, greatest: float, log_objective: float) -> None:
-        """Keep every exponent within two bounds.
-
-        Each term keeps the length of z at which it would reach exp(log_objective), and so its rank among them.
-        """
+        """Keep every exponent within two bounds."""
         for smooth in self.terms:
-            true = smooth.term
-            smooth.p = float(min(max(true.p, least), greatest))
-            smooth.log_factor = true.log_factor + (smooth.p / true.p - 1) * (true.log_factor - log_objective)
+            smooth.set_exponent(float(min(max(smooth.term.p, least), greatest)), log_objective)
 
     def set_smoothing(self, share: float) -> None:
         """Smooth each term with p < 2 by so much as would add about `share` of the present value."""

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, as_count, as_number
 from cvxplap.models import Model
+from cvxplap.program.rigid import log_contrast
 from cvxplap.solvers.newton import newton_iterates
 from cvxplap.solving.checking import as_model, check
 from cvxplap.solving.history import History
@@ -85,14 +86,22 @@ def _by_newton(
     model: Model, tol: float, start: Floats | None, max_iter: int | None, history: History
 ) -> Solution:
     targets = {"gap": tol, "accuracy": math.sqrt(tol) / 10}
-    best = None
+    best = settled = None
+    # Neither the gap nor Newton's step sees a part that is held this weakly, so there the values are proved too.
+    pointwise = log_contrast(model.program) > math.log(1e16) and all(term.width == 1 for term in model.program.terms)
+    low, high = model.program.bounds
     for iterate in newton_iterates(
         model.program, start=start, max_iter=max_iter or 300, observe=history.record, **targets
     ):
-        solution = replace(check(model, iterate), solver="newton")
-        if solution.gap == 0 or (solution.gap <= tol and not iterate.stopped):
+        solution = replace(check(model, iterate, pointwise=pointwise), solver="newton", note="")
+        passed = solution.gap <= tol and (solution.gap == 0 or not iterate.stopped)
+        if passed and not (pointwise and solution.error_bound > targets["accuracy"] * (high - low)):
             return solution
+        if passed and (settled is None or solution.error_bound <= settled.error_bound):
+            settled = solution
         best = solution if best is None or solution.gap < best.gap else best
+    if settled is not None:
+        return settled
     assert best is not None
     best = replace(best, seconds=history.seconds, history=tuple(history.steps))
     if iterate.stopped:

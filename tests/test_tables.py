@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from cvxplap.files import tables
 from cvxplap.files.edge_lists import read_edges
-from cvxplap.files.numerals import read_number, read_numbers
+from cvxplap.files.spelling import read_number, read_numbers
 from cvxplap.files.tables import read_table, write_table
 
 seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import cvxplap
 
-_COMMANDS = ("solve", "demo", "reproduce")
+_COMMANDS = ("solve", "demo", "reproduce", "cases")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

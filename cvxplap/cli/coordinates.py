@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxplap.arrays import Floats, Mask
 from cvxplap.cli.targets import Targets
-from cvxplap.files.numerals import fold, tidy
+from cvxplap.files.spelling import TOTAL, fold, tidy
 from cvxplap.files.tables import Table, heading, listing
 from cvxplap.graphs import nearest_neighbors
 
@@ -18,7 +18,7 @@ _AXIS = re.compile(
     r"(.*[\W_])?([xyz]|lat|lon|lng|long|latitude|longitude|easting|northing|row|col)([\W_].*)?"
 )
 _TIME = re.compile(r"t|time|day|week|month|year|step|frame|depth|position")
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
+_DATE = re.compile(r"(.*[\W_])?(date|datetime|timestamp)([\W_].*)?")
 _MOST_CATEGORIES = 100
 _MOST_WITNESSES = 2000
 
@@ -44,8 +44,10 @@ def read_coordinates(
     read = {column: table.numbers(column) for column in picked if column not in skipped}
     _refuse_totals(table, [numbers for numbers, _ in read.values()])
     reasons = {column: _objection(table.header[column], *read[column]) for column in read}
-    if not chosen and all(reasons.values()):  # a lone count 1, 2, 3 is a position on a line
-        reasons = {column: "" if reason == "row number" else reason for column, reason in reasons.items()}
+    if not chosen and all(reasons.values()):  # alone, a count or a date is a position on a line
+        reasons = {
+            column: "" if reason in ("row number", "date") else reason for column, reason in reasons.items()
+        }
     axes: dict[tuple[int, str], Floats] = {}
     for column, (numbers, is_text) in read.items():
         if chosen and reasons[column] == "text":
@@ -83,6 +85,8 @@ def _objection(name: str, numbers: Floats, is_text: Mask) -> str:
         return "an earlier result"
     if _IDENTIFIER.fullmatch(tidy(name)):
         return "identifier"
+    if _DATE.fullmatch(heading(name)):  # a spreadsheet may save the same dates as text or as numbers
+        return "date"
     if (known != np.round(known)).any() or len(np.unique(known)) < len(known):
         return ""
     counts_up = np.ptp(known) == len(known) - 1 and (known.min() in (0, 1) or (np.diff(known) == 1).all())
@@ -121,7 +125,7 @@ def _refuse_totals(table: Table, columns: list[Floats]) -> None:
     ]
     adds_up = [total != 0 and abs(total - last) <= 1e-6 * abs(total) for total, last in sums if last == last]
     first = next(fold(cell) for cell in table.cells[-1] if cell.strip())
-    if len(table) > 5 and adds_up and (all(adds_up) or (_TOTAL.fullmatch(first) and any(adds_up))):
+    if len(table) > 5 and adds_up and (all(adds_up) or (TOTAL.fullmatch(first) and any(adds_up))):
         raise ValueError(f"{table.path}, line {table.lines[-1]}: this row holds totals. Remove it.")
 
 

@@ -5,11 +5,13 @@ from argparse import Namespace
 from contextlib import ExitStack
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cvxplap.atomic import replacing
-from cvxplap.cli.layouts import Layout, from_coordinates, from_edge_list
+from cvxplap.cli.layouts import Layout, from_coordinates
+from cvxplap.cli.networks import from_edge_list
 from cvxplap.cli.output import check_picture_format, say
 from cvxplap.cli.predict import Prediction, predict
 from cvxplap.files.tables import heading, read_table, write_table
@@ -96,14 +98,15 @@ def _draw(path: Path, layout: Layout, prediction: Prediction, label: str) -> Non
 
     from cvxplap.plots import plot_solution
 
-    ax = Figure(layout="constrained").add_subplot()
-    options = {"title": f"{label}, p = {prediction.model.p:g}", "values": prediction.nodes}
+    figure = Figure(layout="constrained")
+    ax = figure.add_subplot()
+    options: dict[str, Any] = {"title": f"{label}, p = {prediction.model.p:g}", "values": prediction.nodes}
     if layout.targets.classes is not None:
         options["classes"] = np.array(layout.targets.classes)[options.pop("values").astype(int)]
     plot_solution(prediction.model, ax, positions=layout.positions, **options)
     if 1 <= len(layout.axes) <= 2:
         ax.set_xlabel(layout.axes[0], parse_math=False)
         ax.set_ylabel([*layout.axes, label][1], parse_math=False)
-    for colorbar in ax.figure.axes[1:]:
+    for colorbar in figure.axes[1:]:
         colorbar.set_ylabel(label, parse_math=False)
-    ax.figure.savefig(path, dpi=150)
+    figure.savefig(path, dpi=150)

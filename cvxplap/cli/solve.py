@@ -43,7 +43,7 @@ def _add_labels(group: Any) -> None:
     task("--classify", action="store_true", default=None, help="the labels are classes")
     task("--regress", action="store_false", dest="classify", default=None, help="the labels are quantities")
     add("--unlabeled", metavar="VALUE", help="another mark of an unlabeled row, such as -1")
-    add("--exact-classes", action="store_true", help="allow classes that differ only in letter case")
+    add("--exact-names", action="store_true", help="allow classes or nodes whose names look like slips")
 
 
 def _add_coordinates(group: Any) -> None:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxplap.arrays import Floats, Mask
-from cvxplap.files.numerals import fold, tidy
+from cvxplap.files.spelling import fold, lookalikes, tidy
 from cvxplap.files.tables import Table, listing
 
 _CLASS_NAME = re.compile(r"\b(class|category|cluster|community|cultivar|digit|group|kind|species|type)\b")
+_AMOUNT = re.compile(r"\s*-?([$€£] ?\d[\d.,]*|\d[\d.,]*\s?[%€]|\d+[.,]\d+\s?°?[a-zA-Z]{1,3})\s*")
 _MOST_CODES = 20
 
 
@@ -60,7 +61,8 @@ def read_targets(
     if not (is_number.any() or is_text.any()):
         raise ValueError(f"There is no label: the column {table.name(column)!r} of {table.path} is empty.")
     if is_text.any():
-        if classify is False or (classify is None and is_number.any()):
+        amounts = is_number.any() or any(map(_AMOUNT.fullmatch, set(table.cells[is_text, column])))
+        if classify is False or (classify is None and amounts):
             raise ValueError(
                 f"{table.place(int(is_text.argmax()), column)}, which is not a number. Correct it, or pass "
                 "--classify if the labels are classes."
@@ -98,20 +100,12 @@ def _text_classes(table: Table, column: int, given: Mask, unlabeled: str | None,
     rows = [row for row in np.flatnonzero(given).tolist() if names[cells[row]] != unlabeled]
     first_rows = {names[cells[row]]: row for row in reversed(rows)}
     classes = sorted(first_rows)
-    if not exact:
-        _check_spelling(table, column, first_rows)
+    if not exact and (pair := next(lookalikes(sorted(classes, key=first_rows.__getitem__)), None)):
+        raise ValueError(
+            f"{table.place(first_rows[pair[1]], column)}, but line {table.lines[first_rows[pair[0]]]} has "
+            f"{pair[0]!r}. Spell them alike, or pass --exact-names if they differ."
+        )
     positions = {name: position for position, name in enumerate(classes)}
     values = np.full(len(table), np.nan)
     values[rows] = [positions[names[cells[row]]] for row in rows]
     return Targets(values, [cells[first_rows[name]].strip() for name in classes])
-
-
-def _check_spelling(table: Table, column: int, first_rows: dict[str, int]) -> None:
-    """Refuse "Oak" beside "oak". It may be a slip, but "Aa" and "AA" are two genotypes."""
-    seen: dict[str, int] = {}
-    for name, row in sorted(first_rows.items(), key=lambda item: item[1]):
-        if (earlier := seen.setdefault(fold(name).rstrip("."), row)) != row:
-            raise ValueError(
-                f"{table.place(row, column)}, but line {table.lines[earlier]} has "
-                f"{table.cells[earlier, column]!r}. Spell them alike, or pass --exact-classes if they differ."
-            )

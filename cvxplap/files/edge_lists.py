@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices
-from cvxplap.files.numerals import read_number, tidy
+from cvxplap.files.spelling import read_number, tidy
 from cvxplap.files.tables import Table, heading, listing, read_grid, trimmed
 
 _ENDS = (
@@ -29,12 +29,13 @@ _TOP_ROWS = 30
 
 @dataclass(frozen=True, eq=False)
 class EdgeFile:
-    """The node names in order of appearance, each undirected edge once, and what the weights came from."""
+    """The node names in order of appearance, each undirected edge once, and where they were found."""
 
     names: list[str]
     pairs: Indices
     weights: Floats
     weight_column: str | None
+    first_line: int
 
 
 def node_name(cell: str) -> str:
@@ -76,7 +77,8 @@ def read_edges(
         raise ValueError(f"{table.place(row, chosen[end])}, but an edge needs two nodes.")
     weights = _read_weights(table, chosen[2]) if len(chosen) > 2 else np.ones(len(table))
     pairs, weights = _merge_repeats(table, np.sort(pairs), weights, repeats)
-    return EdgeFile(list(numbers), pairs, weights, table.name(chosen[2]) if len(chosen) > 2 else None)
+    weight_column = table.name(chosen[2]) if len(chosen) > 2 else None
+    return EdgeFile(list(numbers), pairs, weights, weight_column, int(table.lines[0]))
 
 
 def _below_header(grid: Table, known: Collection[str], wanted: set[str], decimal: str | None) -> Table:
@@ -114,7 +116,7 @@ def _first_edge(grid: Table, top: list[list[str]], known: Collection[str]) -> in
             continue
         if _is_number(cells[0]) and _is_number(cells[1]):
             return row
-        counts = counts or Counter(map(str.strip, grid.cells[:, :2].flat))
+        counts = counts or Counter(map(str.strip, grid.column(0) + grid.column(1)))
         if any(counts[cell.strip()] > 1 or node_name(cell) in known for cell in cells[:2]):
             return row
         if len(cells) > 2 and _is_number(cells[2]):

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.atomic import replacing
-from cvxplap.files.numerals import MISSING, find_decimal_mark, fold, read_number, read_numbers, tidy
+from cvxplap.files.spelling import MISSING, find_decimal_mark, fold, read_number, read_numbers, tidy
 
 MAX_BYTES = 1_000_000_000
 _SEPARATORS = "\t;|, "  # the rarer a character is inside a cell, the more it says about the file
@@ -93,7 +93,7 @@ class Table:
                     raise ValueError(_too_long(self.path, self.lines[row], len(header)))
         cells = self.cells[:, : len(header)]
         if decimal is None:
-            decimal = find_decimal_mark(cells[:: cells.size // _SAMPLE_CELLS + 1].flat)
+            decimal = find_decimal_mark(cells[:: cells.size // _SAMPLE_CELLS + 1].ravel().tolist())
         return replace(self, header=tuple(header), cells=cells, decimal=decimal)
 
 

@@ -1,9 +1,9 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers and names as people and spreadsheets write them."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from cvxplap.arrays import Floats
 
 MISSING = frozenset({"", "-", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
 """The spellings of "no value", in lower case."""
+
+TOTAL = re.compile(r"((grand )?totals?|sum):?")
+"""What a row of totals is called, in lower case."""
 
 _SPELLINGS = {
     mark: re.compile(
@@ -29,6 +32,15 @@ def tidy(cell: str) -> str:
 def fold(cell: str) -> str:
     """Return a key that also ignores letter case and full-width forms."""
     return unicodedata.normalize("NFKC", tidy(cell)).casefold()
+
+
+def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Yield pairs such as "Oak" and "oak.". They may be a slip, but "Aa" and "AA" are two genotypes."""
+    seen: dict[str, str] = {}
+    for name in names:
+        key = name.lower() if name.isascii() else fold(name)
+        if (earlier := seen.setdefault(key.rstrip("."), name)) != name:
+            yield earlier, name
 
 
 def read_number(cell: str, decimal: str) -> float:

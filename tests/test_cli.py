@@ -1,0 +1,348 @@
+"""The command, from files to files."""
+
+import csv
+import errno
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from matplotlib.image import imread
+from numpy.testing import assert_allclose
+from sklearn import datasets
+
+import cvxplap as cl
+from cvxplap.cli import main
+
+LINE = "x,f\n0,0\n1,\n2,\n3,\n4,2\n"
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """Run `cvxplap solve` on a text or a DataFrame, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(table, *options, label="f", status=0):
+        text = table if isinstance(table, str) else table.to_csv(index=False)
+        Path("in.csv").write_bytes(text.encode())
+        code = main(["solve", "in.csv", "--label", label, "-o", "out.csv", *map(str, options)])
+        printed = capsys.readouterr()
+        assert code == status, printed.err
+        return printed.err if status else printed.out
+
+    return command
+
+
+def predictions():
+    return pd.read_csv("out.csv", keep_default_na=False)["prediction"].to_numpy()
+
+
+def cloud(n=200, labels=(0, 1), **columns):
+    frame = pd.DataFrame(np.random.default_rng(0).random((n, 2)), columns=["x", "y"])
+    return frame.assign(**columns, f=pd.Series(labels))
+
+
+def few_labels(truth, each, seed=0):
+    chosen = pd.Series(truth).groupby(truth).sample(each, random_state=seed)
+    return chosen.reindex(range(len(truth)))
+
+
+def test_the_output_is_the_input_plus_a_prediction(command):
+    rows = [["id", "x", "note", "f"], ["007", "0.0", ' a, "b"\nc ', "1.50"], ["008", "1e0", "NA", ""]]
+    command('id,x,note,f\n007,0.0," a, ""b""\nc ",1.50\n008,1e0,NA,\n')
+    with open("out.csv", newline="") as file:
+        assert list(csv.reader(file)) == [[*rows[0], "prediction"], [*rows[1], "1.5"], [*rows[2], "1.5"]]
+
+
+def test_decimal_commas_come_back(command):
+    command("x;f\n0;0,5\n1;\n2;1,0\n", "--epsilon", 1, "--p", 2)
+    assert pd.read_csv("out.csv", sep=";", decimal=",")["prediction"].tolist() == pytest.approx(
+        [0.5, 0.75, 1]
+    )
+
+
+@pytest.mark.parametrize("solver", ["newton", "clarabel", "scs"])
+def test_a_weighted_path_has_its_closed_form(command, solver):
+    Path("edges.txt").write_text("a b 1\nc b 8\n")
+    command("name,f\nc,3\na,0\n", "--edges", "edges.txt", "--p", 4, "--solver", solver)
+    assert pd.read_csv("out.csv")["name"].tolist() == ["c", "a", "b"]
+    assert_allclose(predictions(), [3, 0, 2], atol=1e-3 if solver == "scs" else 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ([], lambda graph, y: cl.Constrained(graph, y, 3)),
+        (["--model", "penalized"], lambda graph, y: cl.Penalized(graph, y, 3)),
+        (["--model", "penalized", "--q", 3, "--lam", 2], lambda graph, y: cl.Penalized(graph, y, 3, 3, 2)),
+        (["--model", "improved", "--radius", 0.2], lambda graph, y: cl.Improved(graph, y, 3, 0.2)),
+    ],
+)
+def test_epsilon_is_in_the_units_of_the_file(command, options, model):
+    frame = cloud(labels=[0, 1, 0, 1]).rename(columns={"x": "mass"}).eval("y = y / 100")
+    command(frame, "--epsilon", 0.1, "--p", 3, *options)
+    expected = cl.solve(model(cl.Graph.from_points(frame[["mass", "y"]], 0.1), frame["f"]))
+    assert_allclose(predictions(), expected.values, atol=1e-9)
+
+
+def test_a_strip_of_land_keeps_its_shape(command):
+    frame = cloud().eval("x = 20 * x")
+    command(frame, "--neighbors", 12)
+    expected = cl.solve(cl.Constrained(cl.Graph.from_neighbors(frame[["x", "y"]], 12), frame["f"], 4))
+    assert_allclose(predictions(), expected.values, atol=1e-9)
+
+
+def test_the_penalized_default_ignores_the_unit_of_the_labels(command):
+    command(cloud(labels=[0, 1]), "--model", "penalized")
+    metres = predictions()
+    command(cloud(labels=[0, 1000]), "--model", "penalized")
+    assert_allclose(predictions() / 1000, metres, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"": range(200)},
+        {"Unnamed: 0": range(0, 400, 2)},
+        {"plot": range(1, 201)},
+        {"Sample No.": np.arange(200) * 7 + 1000},
+        {"siteId": np.arange(200) % 9 * 100},
+        {"site": ["north", "south"] * 99 + ["66", ""]},
+        {"date": pd.date_range("2024", periods=200)},
+        {"Survey date": 45000 + np.arange(200) % 30},
+        {"remarks": ""},
+    ],
+    ids=lambda extra: next(iter(extra)),
+)
+def test_columns_that_are_no_coordinates(command, extra):
+    command(cloud())
+    clean = predictions()
+    printed = command(cloud(**extra))
+    assert re.search(r"coordinates: +x, y\nleft out: ", printed)
+    assert_allclose(predictions(), clean, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "used"),
+    [
+        (cloud(t=range(200)), [], "x, y, t"),
+        (cloud(grid=np.arange(200) % 9, row=np.arange(200) // 9), [], "x, y, grid, row"),
+        ("n,f\n1,0\n2,\n3,1\n", [], "n"),
+        (cloud(id=range(200)), ["--columns", "Y,id"], "y, id"),
+        (cloud(z=1), ["--columns", "z", "x"], "z, x"),
+        (cloud(z=1), ["--ignore", "x", "--ignore", "z"], "y"),
+        (cloud(soil=["clay", "Sand"] * 100), ["--columns", "x", "soil"], "x, soil=clay, soil=sand"),
+        (cloud(prediction=0.5), ["--output-column", "second"], "x, y"),
+    ],
+)
+def test_columns_that_are_coordinates(command, table, options, used):
+    assert re.search(f"coordinates: +{used}\n", command(table, *options))
+
+
+def test_a_missing_coordinate_can_be_filled(command):
+    command("x,f\n0,0\n1,\nNA,\n2,2\n", "--fill-missing")
+    assert_allclose(predictions(), [0, 1, 1, 2], atol=1e-5)
+
+
+def test_copies_of_a_row_share_its_prediction(command):
+    command("x,f\n0,1\n0,3\n0,\n" + "1,\n" * 50 + "2,4.5\n")
+    assert_allclose(predictions(), [1, 3, 2, *[3.25] * 50, 4.5], atol=1e-5)
+    command("x,f\n0,oak\n0,elm\n0,oak\n0,\n1,elm\n")
+    assert predictions().tolist() == ["oak", "elm", "oak", "oak", "elm"]
+
+
+@pytest.mark.parametrize("labels", [(2.5, 7.5), ("oak", "elm")])
+def test_a_cluster_without_a_label(command, labels):
+    frame = cloud(120, labels)
+    frame["x"] += np.tile([0, 10, 14], 40)
+    assert "no label reaches 40 of the 120 rows, such as line 4" in command(frame)
+    assert predictions().tolist() == [*labels, labels[1]] * 40
+    epsilon = re.search(
+        r"No label reaches 40 .*--epsilon ([\d.]+)", command(frame, "--epsilon", 1, status=1)
+    )[1]
+    assert "unreached" not in command(frame, "--epsilon", epsilon)
+    command(frame, "--epsilon", 1, "--fill-unreached")
+    assert predictions().tolist() == [*labels, labels[1]] * 40
+
+
+def test_an_unlabeled_survey_line_follows_its_neighbor(command):
+    frame = pd.DataFrame({"x": np.tile(range(100), 2), "y": np.repeat([0, 30], 100)})
+    command(frame.assign(f=pd.Series({0: 0, 99: 99})))
+    assert_allclose(predictions(), frame["x"], atol=3)
+
+
+@pytest.mark.parametrize(
+    ("data", "scale", "least"),
+    [
+        ("wine", "standardized", 0.9),
+        ("breast_cancer", "standardized", 0.9),
+        ("digits", "as in the file", 0.95),
+    ],
+)
+def test_real_tables_are_classified_well(command, data, scale, least):
+    table, truth = getattr(datasets, f"load_{data}")(return_X_y=True, as_frame=True)
+    printed = command(table.assign(f=few_labels(truth.to_numpy(), 5)).reset_index())
+    assert scale in printed
+    assert np.mean(predictions() == truth) > least
+
+
+def test_the_labels_can_overrule_the_ranges(command):
+    # The wide column is all that matters, and standardizing would drown it in the noise of the others.
+    frame = pd.DataFrame(np.random.default_rng(0).random((300, 9)) * [100, *[1] * 8], columns=[*"abcdeghij"])
+    assert "as in the file" in command(frame.assign(f=frame["a"][:60]))
+    assert "standardized" in command(frame.assign(f=frame["b"][:60]))
+
+
+@pytest.mark.parametrize(
+    ("labels", "dimension", "name", "options", "classes"),
+    [
+        ([0, 1], 2, "f", [], False),
+        ([0, 1], 2, "f", ["--classify"], True),
+        ([0, 1], 2, "Soil type", [], True),
+        ([0, 1, 2] * 2, 2, "f", [], True),
+        ([0, 1, 2] * 2, 2, "f", ["--regress"], False),
+        ([100, 200, 300] * 5, 2, "f", [], False),
+        ([-1, 1], 5, "f", [], True),
+        ([11, 21, 42] * 3, 5, "f", [], True),
+        ([151, 75, 141, 206], 5, "f", [], False),
+        ([*range(20, 60)] * 2, 5, "f", [], False),
+        ([*range(26)] * 2, 5, "f", [], True),
+    ],
+)
+def test_class_codes_are_told_from_quantities(command, labels, dimension, name, options, classes):
+    frame = pd.DataFrame(np.random.default_rng(0).random((100, dimension))).add_prefix("x")
+    command(frame.assign(**{name: pd.Series(labels)}), *options, label=name)
+    assert (set(predictions()) == set(labels)) == classes
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["oak", "", " oak ", "Élan", "", "E\u0301lan"], [], ["oak"] * 3 + ["Élan"] * 3),
+        (["oak", "NA", "?", "None", "n/a", "elm"], [], ["oak"] * 3 + ["elm"] * 3),
+        (["None", "", "nan", "", "", "mild"], [], ["None"] * 3 + ["mild"] * 3),
+        (["Aa", "", "", "", "", "AA"], ["--exact-names"], ["Aa"] * 3 + ["AA"] * 3),
+        (["1", "", "", "", "", "other"], ["--classify"], ["1"] * 3 + ["other"] * 3),
+        (["-1", "", "", "", "", "7"], ["--classify"], [-1] * 3 + [7] * 3),
+        (["3", "-1", "-1.0", "", "-1", "7"], ["--classify", "--unlabeled", "-1"], [3] * 3 + [7] * 3),
+        (["oak", "tbd", "tbd", "", "tbd", "elm"], ["--unlabeled", "tbd"], ["oak"] * 3 + ["elm"] * 3),
+    ],
+)
+def test_the_users_own_classes_come_back(command, cells, options, expected):
+    command(pd.DataFrame({"x": [0, 1, 2, 20, 21, 22], "f": cells}), "--neighbors", 2, *options)
+    assert predictions().tolist() == expected
+
+
+def test_a_table_of_all_nodes_may_hold_lookalikes_and_loners(command):
+    Path("edges.txt").write_text("a A\nA b\n")
+    command("n,f\na,0\nA,\nb,1\nloner,5\nother,\n", "--edges", "edges.txt", "--fill-unreached")
+    assert_allclose(predictions(), [0, 0.5, 1, 5, 2], atol=1e-5)
+
+
+def test_a_network_is_classified(command):
+    network = nx.karate_club_graph()
+    nx.to_pandas_edgelist(network).to_csv("edges.csv", index=False)
+    members = pd.DataFrame(
+        {"age": range(20, 54), "member": range(34), "club": pd.Series(dict(network.nodes("club")))}
+    )
+    command(members.assign(f=members["club"][[0, 33]])[::-1], "--edges", "edges.csv")
+    assert np.sum(predictions() == members["club"][::-1]) >= 32
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 5, "network"])
+@pytest.mark.parametrize("labels", [(0, 1.5), ("$a^$", "_b")])
+def test_a_picture_is_saved(command, dimension, labels):
+    Path("edges.txt").write_text("".join(f"{i} {i + 1}\n" for i in range(39)))
+    columns = np.arange(40) if dimension == "network" else np.random.default_rng(0).random((40, dimension))
+    frame = pd.DataFrame(columns).add_prefix("$x^$").assign(**{"$f^$": pd.Series(labels)})
+    command(frame, "--plot", "out.png", *["--edges", "edges.txt"] * (dimension == "network"), label="$f^$")
+    assert imread("out.png").std() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        ("x,g\n1,2\n", [], "no column 'f'. Its columns are: x, g"),
+        ("x,f\n1,\n2,\n", [], "no label"),
+        ("name,f\na,1\nb,\n", [], r"no numeric column.*name \(text\)"),
+        ("x,f\n1,2\n\n,3\n", [], "line 4: the column 'x' is empty.*--fill-missing"),
+        ("x,f\n1,2\n#DIV/0!,3\n", [], "line 3: the column 'x' holds '#DIV/0!'"),
+        ("x,f\n1,2\ninf,3\n", ["--fill-missing"], "line 3: the column 'x' holds 'inf'"),
+        ("x,f\n1,2\n2,about 3\n", [], "line 3.*'about 3'.*--classify"),
+        ("x,f\n1,Oak\n2,oak\n", [], "line 3.*'oak', but line 2 has 'Oak'"),
+        ("s,x,f\na,1,5\nb,2,\nc,4,\nd,5,\ne,7,1\nSumme,19,6\n", [], "line 7: this row holds totals"),
+        ("x,f,prediction\n1,2,3\n", [], "--output-column"),
+        (LINE, ["--columns", "f"], "holds the labels"),
+        (LINE, ["--p", 0.5], "at least 1"),
+        (LINE, ["--neighbors", 5], "between 1 and 4"),
+        (LINE, ["--epsilon", -1], "epsilon must be greater than 0"),
+        (LINE, ["--lam", 1], "--lam applies only with --model penalized"),
+        (cloud(), ["--max-iter", 1], "gap"),
+        (LINE, ["--plot", "nowhere/out.png"], "does not exist"),
+        (LINE, ["--plot", "out.bmp2"], r"\.png"),
+        (LINE, ["-o", "out.xlsx"], r"\.csv"),
+        (LINE, ["-o", "./in.csv"], "would overwrite in.csv"),
+        (LINE, ["--edges", "edges.txt", "-o", "edges.txt"], "would overwrite edges.txt"),
+        (LINE, ["--edges", "absent.txt"], "absent.txt: No such file"),
+        (LINE, ["--edges", "edges.txt"], "No node of edges.txt is named in in.csv"),
+        ("n,f\na,1\nC,2\n", ["--edges", "edges.txt"], "'C' and 'c'.*--exact-names"),
+        ("n,f\na,1\nc,2\nbb,3\n", ["--edges", "edges.txt"], "line 4.*'bb'.*no edge"),
+        ("n,f\na,1\nb,\nc,2\nd,\nTotal,3\n", ["--edges", "edges.txt"], "line 6.*'Total'.*no edge"),
+        ("x,f\n1,12%\n2,\n3,15%\n", [], "line 2.*'12%', which is not a number"),
+        ("n,f\na,1\na,2\n", ["--edges", "edges.txt"], "line 3.*as an earlier row does"),
+        ("n,f\na,1\n", ["--edges", "edges.txt"], "No label reaches 2 of the 4 rows, such as the node 'c'"),
+    ],
+)
+def test_a_failure_names_its_cause_and_changes_no_file(command, table, options, message):
+    Path("edges.txt").write_text("a b\nc d\n")
+    Path("out.csv").write_text("earlier")
+    assert re.search(message, command(table, *options, status=1))
+    assert Path("out.csv").read_text() == "earlier"
+    assert Path("in.csv").read_text() == (table if isinstance(table, str) else table.to_csv(index=False))
+    assert sorted(path.name for path in Path().iterdir()) == ["edges.txt", "in.csv", "out.csv"]
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(OSError(errno.ENOSPC, "No space"), 1), (KeyboardInterrupt, 130)]
+)
+def test_a_failure_at_the_last_step_changes_no_file(command, monkeypatch, error, status):
+    def fail(figure, path, **options):
+        path.write_text("half")
+        raise error
+
+    monkeypatch.setattr(Figure, "savefig", fail)
+    for name in ("out.csv", "out.png"):
+        Path(name).write_text("earlier")
+    command(LINE, "--plot", "out.png", status=status)
+    assert [path.read_text() for path in sorted(Path().iterdir())] == [LINE, "earlier", "earlier"]
+
+
+def test_the_demo(tmp_path, capsys):
+    assert main(["demo", "--n", "200", "-o", str(tmp_path / "demo.png")]) == 0
+    printed = capsys.readouterr().out
+    gaps = [float(gap) for gap in re.findall(r"gap (\S+),", printed)]
+    assert len(gaps) == 2
+    assert max(gaps) <= 1e-8
+    assert float(re.search(r"at most (\S+)", printed)[1]) < 1e-4
+    assert imread(tmp_path / "demo.png").std() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [
+        (["--help"], {"numpy"}),
+        (["solve", "in.csv", "--label", "f", "-o", "out.csv"], {"cvxpy", "matplotlib", "pandas", "sklearn"}),
+    ],
+)
+def test_the_command_loads_only_what_it_needs(tmp_path, arguments, unwanted):
+    (tmp_path / "in.csv").write_text(LINE)
+    line = [sys.executable, "-X", "importtime", "-m", "cvxplap", *arguments]
+    imports = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
+    loaded = set(re.findall(r"\| +(\w+)", imports))
+    assert "cvxplap" in loaded
+    assert not loaded & unwanted

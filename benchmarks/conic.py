@@ -1,4 +1,4 @@
-"""Time `solve(solver="clarabel")` against a plain CVXPY program: conic.py [--seed N] [--plain] [--solver scs].
+"""Time `solve` on Clarabel against a plain CVXPY program: conic.py [--seed N] [--plain] [--solver scs].
 
 The 18 cases are three kinds of graph at six exponents. Times are CPU seconds of one run each, from the edge
 list, with our retries and certificate included. With --plain, `to_cvxpy()` and a bare `problem.solve()` stand

@@ -23,11 +23,10 @@ def estimate(program: Program) -> Floats:
     values = lowest + (highest - lowest) / 2
     if np.array_equal(lowest, highest) or any(term.p == math.inf for term in program.terms):
         return values
-    span = float(np.ptp(program.bounds))
     largest = max(term.p for term in program.terms)
     caps = [2.0, *np.geomspace(2, largest, math.ceil(math.log(max(largest / 2, 1), 1.3)) + 1)[1:]]
     for step, cap in enumerate([*caps, largest, largest]):
-        stage = replace(program, terms=tuple(_softened(term, cap, values, span) for term in program.terms))
+        stage = soften(program, cap, values)
         weights = conductances(stage, values, 1e-3 if step else 1)
         target = solve_laplacian(*program.edges, weights, program.known, tol=1e-6).clip(lowest, highest)
         values = _best_between(stage, values, target)
@@ -42,7 +41,7 @@ def conductances(program: Program, values: Floats, floor: float) -> Floats:
     parts = []
     for term in program.terms:
         sizes = norms(term.differences(values))
-        largest = sizes.max(initial=0) or float(np.ptp(values)) or 1.0
+        largest = _largest(sizes, values)
         logs = np.log(np.maximum(sizes / largest, floor ** (1 / max(1, term.p / 2 - 1)))) + math.log(largest)
         logs = term.log_factor + math.log(term.p) + np.log(term.weights) + (term.p - 2) * logs
         parts.append(logs if term.spacing is None else logs - 2 * np.log(term.spacing))
@@ -63,13 +62,19 @@ def _enclosure(program: Program) -> tuple[Floats, Floats]:
     return np.where(free, lowest[parts], known), np.where(free, highest[parts], known)
 
 
-def _softened(term: Term, cap: float, values: Floats, span: float) -> Term:
-    """Lower the exponent to `cap`, keeping the slope at the largest difference."""
-    if term.p <= cap:
-        return term
-    largest = norms(term.differences(values)).max(initial=0) or span
-    log_factor = term.log_factor + math.log(term.p / cap) + (term.p - cap) * math.log(largest)
-    return replace(term, p=cap, log_factor=log_factor)
+def soften(program: Program, cap: float, values: Floats) -> Program:
+    """Lower the exponents to `cap`, keeping each term's slope at its largest difference in `values`."""
+
+    def softened(term: Term) -> Term:
+        largest = _largest(norms(term.differences(values)), values)
+        log_factor = term.log_factor + math.log(term.p / cap) + (term.p - cap) * math.log(largest)
+        return replace(term, p=cap, log_factor=log_factor)
+
+    return replace(program, terms=tuple(softened(term) if term.p > cap else term for term in program.terms))
+
+
+def _largest(sizes: Floats, values: Floats) -> float:
+    return float(sizes.max(initial=0) or np.ptp(values) or 1)
 
 
 def _best_between(program: Program, values: Floats, target: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """The p-Laplacian energy of a graph, and the three models built on it."""
 
 import math
+import numbers
 import sys
 from typing import Any
 
@@ -20,8 +21,9 @@ def energy(graph: Graph, f: Any, p: float) -> Any:
 
     With an ε, E(f) = (n² ε^p)^-1 Σ_{i,j} W_ij |f_i − f_j|^p, over ordered pairs.
     On any other graph, E(f) = Σ w |f_i − f_j|^p, over the edges.
+    For p = inf, E(f) is the Lipschitz constant: the largest |f_i − f_j| on an edge, over ε if there is one.
     """
-    term = _energy_term(_as_graph(graph), as_exponent(p, "p"))
+    term = _energy_term(_as_graph(graph), _as_p(p))
     if "cvxpy" in sys.modules and isinstance(f, sys.modules["cvxpy"].Expression):
         from cvxplap.program.cones import term_expression
 
@@ -31,9 +33,15 @@ def energy(graph: Graph, f: Any, p: float) -> Any:
     return exp(term.log_value(read_values(f, graph.n, "f")))
 
 
+def _as_p(p: Any) -> float:
+    return math.inf if isinstance(p, numbers.Real) and p == math.inf else as_exponent(p, "p")
+
+
 def _energy_term(graph: Graph, p: float) -> Term:
     log_factor = 0.0
-    if graph.epsilon is not None and graph.points is not None:
+    if p == math.inf:  # the limit of E^(1/p), in which the weights vanish
+        log_factor = -math.log(graph.epsilon or 1)
+    elif graph.epsilon is not None and graph.points is not None:
         # The 2 counts each edge in both directions, and ε^-d belongs to the weights.
         log_factor = math.log(2 / graph.n**2) - (p + graph.points.shape[1]) * math.log(graph.epsilon)
     return Term(graph.heads, graph.tails, graph.affinities, p, log_factor)
@@ -55,7 +63,7 @@ class GraphModel(Model):
     graph : Graph
     labels : {node: value}, or n values with NaN for "unlabeled"
     p : float
-        At least 1.
+        At least 1. `math.inf` gives the limit of the minimizers as p grows.
     unreached : "raise", "mean" or "nearest"
         What to do with a component that holds no label: refuse it, give it the mean label, or give it the
         label of the labeled point nearest to it. `model.unreached` marks those nodes.
@@ -64,7 +72,7 @@ class GraphModel(Model):
     def __init__(self, graph: Graph, labels: Any, p: float, unreached: str) -> None:
         self.graph = _as_graph(graph)
         self.labels = read_labels(graph, labels)
-        self.p = as_exponent(p, "p")
+        self.p = _as_p(p)
         self.unreached_rule = unreached
 
     def _fill(self, sources: Labels) -> Floats:
@@ -79,7 +87,15 @@ class GraphModel(Model):
         known[imposed.nodes] = imposed.values
         return Program((_energy_term(self.graph, self.p),), frozen(known), self.graph.n)
 
+    def violation(self, values: Floats) -> float:
+        """Return the largest distance of a constrained value from its label. Unreached nodes have none."""
+        return super().violation(np.where(self.unreached, self.program.known[: self.graph.n], values))
+
     def _energy_formula(self) -> str:
+        if self.p == math.inf:
+            return r"\min_f\ \max_{\text{edges}} |f_i - f_j|" + (
+                r" / \varepsilon" if self.graph.epsilon else ""
+            )
         if self.graph.epsilon is None:
             return r"\min_f\ \sum_{\text{edges}} w_{ij}\,|f_i - f_j|^p"
         return r"\min_f\ \frac{1}{n^2 \varepsilon^p} \sum_{i,j} W_{ij}\,|f_i - f_j|^p"
@@ -101,7 +117,11 @@ class Constrained(GraphModel):
 
 
 class Penalized(GraphModel):
-    """Minimize E(f) + λ Σ_labeled |f_i − y_i|^q, for q ≥ 1 and λ = `lam` > 0."""
+    """Minimize E(f) + λ Σ_labeled |f_i − y_i|^q, for q ≥ 1 and λ = `lam` > 0.
+
+    As p grows, E(f) tends to 0 where every |f_i − f_j| is below ε (or 1, on a graph without one), and to
+    infinity where one is above. So at p = inf the objective is the penalty alone, within that limit.
+    """
 
     def __init__(
         self,
@@ -115,9 +135,28 @@ class Penalized(GraphModel):
     ) -> None:
         super().__init__(graph, labels, p, unreached)
         self.q, self.lam = as_exponent(q, "q"), as_number(lam, "lam", above=0)
-        self.formula = self._energy_formula() + r" + \lambda \sum_{\text{labeled}} |f_i - y_i|^q"
+        penalty = r"\lambda \sum_{\text{labeled}} |f_i - y_i|^q"
+        self.formula = f"{self._energy_formula()} + {penalty}"
+        if self.p == math.inf:
+            limit = r"\varepsilon" if graph.epsilon else "1"
+            self.formula = (
+                rf"\min_f\ {penalty} \quad\text{{with }} |f_i - f_j| \le {limit} \text{{ on each edge}}"
+            )
         terms = _energy_term(graph, self.p), penalty_term(self.labels.nodes, graph.n, self.q, self.lam)
         self.program = Program(terms, frozen(np.r_[self._fill(self.labels), self.labels.values]), graph.n)
+
+    def log_objective(self, values: Floats) -> float:
+        """Return the logarithm of the objective, which at p = inf is the penalty alone."""
+        if self.p < math.inf:
+            return super().log_objective(values)
+        return self.program.terms[1].log_value(self.program.anchored(values))
+
+    def violation(self, values: Floats) -> float:
+        """Return by how much the largest step passes its limit, which it has only at p = inf."""
+        if self.p < math.inf:
+            return 0.0
+        steepest = float(np.abs(self.program.terms[0].differences(values)).max(initial=0))
+        return max(steepest - (self.graph.epsilon or 1), 0.0)
 
 
 class Improved(GraphModel):

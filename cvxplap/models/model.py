@@ -37,13 +37,22 @@ class Model:
 
     def objective(self, values: ArrayLike) -> float:
         """Return the objective at `values`, whether or not they meet the constraints."""
-        return exp(self.program.log_objective(self.program.anchored(self.read_values(values))))
+        return exp(self.log_objective(self.read_values(values)))
+
+    def log_objective(self, values: Floats) -> float:
+        """Return the logarithm of the objective, which itself may leave the floating-point range."""
+        return self.program.log_objective(self.program.anchored(values))
+
+    def violation(self, values: Floats) -> float:
+        """Return the largest distance of a constrained value from its label."""
+        return float(np.fmax.reduce(np.abs(values - self.program.known[: len(values)]), initial=0))
 
     def to_cvxpy(self) -> "tuple[cp.Problem, cp.Expression]":
         """Return the model as a CVXPY problem on power cones, and its unknown f in the units of the labels.
 
         The labels are substituted into f. The objective is scaled for the solver, so `problem.value` is not
-        the energy: `model.objective(f.value)` is.
+        the energy: `model.objective(f.value)` is. At p = inf it is the linear program for the Lipschitz
+        constant, of whose many minimizers `solve` returns a particular one.
         """
         from cvxplap.models.estimate import estimate
         from cvxplap.program.cones import ConeProgram
@@ -52,7 +61,7 @@ class Model:
         return cones.problem, cones.f
 
     def sum_by_label(self, on_nodes: Floats) -> Floats:
-        """Add up an array over the program's nodes into one sum for each label: over the nodes fixed at it."""
+        """Add up an array over the program's nodes that are fixed at each label."""
         anchors = on_nodes[self.program.size :]
         return anchors if anchors.size else on_nodes[self.labels.nodes]
 

@@ -26,7 +26,7 @@ _STEP = 10  # one unit of `move`, in typical units of a difference
 
 
 class ConeProgram:
-    """A program with finite exponents as a well-scaled CVXPY problem.
+    """A program as a well-scaled CVXPY problem.
 
     Parameters
     ----------
@@ -47,28 +47,50 @@ class ConeProgram:
 
     def __init__(self, program: Program, estimate: Floats, encoding: str = POWER) -> None:
         self.program, self.estimate = program, estimate
-        span = spread(estimate)
-        parts = (_Part(program, number, estimate) for number in range(len(program.terms)))
-        self.parts = [part for part in parts if part.groups.size]
-        log_cost = _log_cost(self.parts, span)
-        self.log_unit = log_cost - math.log(_OBJECTIVE)
-        log_share = log_cost - math.log(sum(part.groups.size for part in self.parts) or 1)
-        for part in self.parts:
-            part.choose_units(log_share, span)
-        self.step = _STEP * self.parts[0].typical_difference() if self.parts else span
+        finite = [number for number, term in enumerate(program.terms) if term.p < math.inf]
+        self.parts = [part for number in finite if (part := _Part(program, number, estimate)).groups.size]
+        self.step, self.log_unit = self._choose_units()
         self.unknown = substitute_labels(program, estimate, self.step)
         self.f = self.unknown[: program.size] if program.size < len(estimate) else self.unknown
         (self.move,) = self.unknown.variables() or [None]
-        costs = [part.state(self, encoding) for part in self.parts] or [cp.Constant(0)]
+        costs = [part.state(self, encoding) for part in self.parts]
         constraints = [constraint for part in self.parts for constraint in part.constraints]
-        self.problem = cp.Problem(cp.Minimize(sum(costs[1:], costs[0])), constraints)
+        if program.terms[0].p == math.inf and program.terms[0].weights.size:
+            slopes, ceiling = self._slopes()
+            constraints += [slopes <= ceiling, -ceiling <= slopes]
+            costs = costs or [self._lipschitz_constant(ceiling)]
+        self.problem = cp.Problem(cp.Minimize(sum(costs[1:], costs[0]) if costs else 0), constraints)
         exponents = {part.term.p for part in self.parts}
         self.encoding = encoding
         if exponents <= {1, 2}:
             self.encoding = "a quadratic program" if 2 in exponents else "a linear program"
 
+    def _choose_units(self) -> tuple[float, float]:
+        """Set each part's units. Return the unit of `move`, and the logarithm of the objective's."""
+        span = spread(self.estimate)
+        if not self.parts:
+            return float(np.abs(self.program.terms[0].differences(self.estimate)).max(initial=0)) or span, 0.0
+        log_cost = _log_cost(self.parts, span)
+        for part in self.parts:
+            part.choose_units(log_cost - math.log(sum(part.groups.size for part in self.parts)), span)
+        return _STEP * self.parts[0].typical_difference(), log_cost - math.log(_OBJECTIVE)
+
+    def _slopes(self) -> tuple[cp.Expression, cp.Expression]:
+        """For p = inf, return scaled differences and their ceiling: 1 under a penalty, else a variable."""
+        term = self.program.terms[0]
+        (matrix,) = difference_matrices(term, len(self.estimate))
+        if self.parts:
+            return (matrix * exp(term.log_factor)) @ self.unknown, cp.Constant(1)
+        return (matrix @ self.unknown) / self.step, cp.Variable(name="steepest")
+
+    def _lipschitz_constant(self, ceiling: cp.Expression) -> cp.Expression:
+        """Return it in the user's units, unless those are too far from 1 for a solver."""
+        log_size = self.program.terms[0].log_factor + math.log(self.step)
+        self.log_unit = 0.0 if math.log(1e-2) <= log_size <= math.log(1e5) else log_size
+        return math.exp(log_size - self.log_unit) * ceiling
+
     def flow(self, values: Floats) -> tuple[Floats, float]:
-        """Return the solver's dual on each edge, or the derivative where it has none, and the log of its unit."""
+        """Return the dual on each edge (the derivative, where there is none) and the log of its unit."""
         pieces = []
         for number, term in enumerate(self.program.terms):
             dual = next((part for part in self.parts if part.number == number and part.has_dual()), None)
@@ -146,8 +168,6 @@ class _Part:
 
 def _log_cost(parts: list[_Part], span: float) -> float:
     """Return the logarithm of the estimate's cost or, if it costs nothing, of a moderate slope's."""
-    if not parts:
-        return 0.0
     with np.errstate(divide="ignore"):
         logs = joined([part.log_weights + part.term.p * np.log(norms(part.origin)) for part in parts])
     if not np.isfinite(logs).any():
@@ -185,7 +205,7 @@ def term_expression(term: Term, f: cp.Expression) -> cp.Expression:
         return 0 * cp.sum(f)
     if p == math.inf:
         return exp(term.log_factor) * cp.norm_inf(matrix @ f)
-    # With the weights inside the powers, and their mean outside, the cones' entries are near the energy's size.
+    # With the weights inside the powers and a mean outside, the cones' entries are near the energy's size.
     log_scales = (term.log_factor + np.log(term.weights) + math.log(count)) / p
     if abs(log_scales.max()) > 700:
         raise ValueError(

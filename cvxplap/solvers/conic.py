@@ -16,7 +16,7 @@ from cvxplap.program.cones import POWER, SECOND_ORDER, ConeProgram
 from cvxplap.program.program import exp, joined
 from cvxplap.solvers.iterate import Iterate
 
-Constraints = Callable[[cp.Expression], list[cp.Constraint]]
+Constraints = Callable[[ConeProgram], list[cp.Constraint]]
 
 # Each attempt is an encoding and a tolerance. It takes its scale from the best answer so far.
 _ATTEMPTS = {
@@ -43,7 +43,8 @@ def conic_iterates(
     start : array, optional
         A guess. These solvers cannot start from one, so it only sets the scale.
     constraints : function, optional
-        Maps f to further constraints. They can move the minimizer far, so pass a `start` that meets them.
+        Maps each attempt's ConeProgram to further constraints. They can move the minimizer far, so pass
+        a `start` that meets them.
     """
     if constraints is not None and start is not None:
         guess = start
@@ -59,7 +60,7 @@ def conic_iterates(
         cones = ConeProgram(program, guess, encoding)
         problem = cones.problem
         if constraints is not None:
-            problem = cp.Problem(problem.objective, problem.constraints + constraints(cones.f))
+            problem = cp.Problem(problem.objective, problem.constraints + constraints(cones))
         answered, trouble = run(
             problem, solver, max(tol * _SHARPER[solver], 1e-13) if linear else tol, max_iter
         )
@@ -76,8 +77,10 @@ def conic_iterates(
             guess = values
 
 
-def _flow(cones: ConeProgram, values: Floats) -> Flow:
-    program, (amounts, log_unit) = cones.program, cones.flow(values)
+def _flow(cones: ConeProgram, values: Floats) -> Flow | None:
+    if (program := cones.program).terms[0].p == np.inf:
+        return None
+    amounts, log_unit = cones.flow(values)
     if program.terms[0].p > 1:
         return Flow(amounts, conductances(program, values, 1e-7), log_unit)
     room = [  # an edge with p = 1 can take up an imbalance only as far as it is below its capacity

@@ -1,0 +1,140 @@
+"""`solve(model, constraints=...)`, against closed forms and against the problem written out by hand."""
+
+import math
+import warnings
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxplap as cl
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def path(n):
+    return cl.Graph.from_edges(np.c_[: n - 1, 1:n])
+
+
+def scattered(n=70, seed=0):
+    return cl.Graph.from_points(np.random.default_rng(seed).random((n, 2)), kernel="gaussian")
+
+
+@pytest.mark.parametrize("p", [1.2, 2, math.pi, 20, 100])
+@pytest.mark.parametrize(("low", "span"), [(0, 1), (0, 1e-9), (0, 1e6), (1e5, 1)])
+def test_an_obstacle_bends_the_line(p, low, span):
+    model = cl.Constrained(path(21), {0: low, 20: low + span}, p)
+    solution = cl.solve(model, constraints=lambda f: [f[10] <= low + 0.45 * span])
+    line = np.interp(range(21), [0, 10, 20], [0, 0.45, 1])
+    assert (solution.values - low) / span == pytest.approx(line, abs=1e-4 if p < 20 else 5e-2)
+    excess = model.log_objective(solution.values) - model.log_objective(low + span * line)
+    assert abs(excess) < 1e-7
+    assert solution.gap < 1e-5
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 2, 8, math.inf])
+@pytest.mark.parametrize("label", [0, 5])
+@pytest.mark.parametrize("height", [1e-6, 1, 1e6])
+def test_equal_labels_and_a_peak_far_outside_their_range(p, label, height):
+    model = cl.Constrained(path(11), {0: label, 10: label}, p)
+    solution = cl.solve(model, constraints=lambda f: f[5] >= label + height)
+    optimum = height / 5 if p == math.inf else 10 * (height / 5) ** p
+    assert solution.objective == pytest.approx(optimum, rel=1e-7, abs=0)
+    assert solution.lower_bound <= optimum * (1 + 1e-8)
+
+
+KINDS = {
+    "mean": lambda f: [cp.mean(f) == 0.9],
+    "box": lambda f: [f[2:] >= 0.45, f[2:] <= np.r_[np.inf, np.full(67, 0.5)]],
+    "monotone": lambda f: [cp.diff(f[2:20]) >= 0.001],
+    "ball": lambda f: [cp.norm(f[2:] - 0.9) <= 1],
+    "max": lambda f: [cp.max(f[2:]) <= 0.4, cp.sum(f) >= 26],
+    "log": lambda f: [cp.sum(cp.log(f[2:] + 1)) >= 40],
+    "own variable": lambda f: [f[2:9] == (level := cp.Variable()), level >= 0.8],
+    "cone": lambda f: [cp.SOC(f[5] - 0.5, f[6:12] - 0.3)],
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("p", [1, 1.5, 2, 4])
+@pytest.mark.parametrize("penalized", [False, True])
+def test_against_the_literal_problem(kind, p, penalized):
+    graph, f = scattered(), cp.Variable(70)
+    scale = 2 / (70**2 * graph.epsilon**p)
+    energy = scale * graph.weights @ cp.abs(f[graph.heads] - f[graph.tails]) ** p
+    if penalized:
+        model, literal = cl.Penalized(graph, {0: 0, 1: 1}, p, 2, 5), []
+        energy += 5 * cp.sum_squares(f[:2] - [0, 1])
+    else:
+        model, literal = cl.Constrained(graph, {0: 0, 1: 1}, p), [f[:2] == [0, 1]]
+    with warnings.catch_warnings(action="ignore"):
+        optimum = cp.Problem(cp.Minimize(1e3 * energy), literal + KINDS[kind](f)).solve("CLARABEL") / 1e3
+    solution = cl.solve(model, constraints=KINDS[kind])
+    assert solution.objective == pytest.approx(optimum, rel=2e-6)
+    assert solution.lower_bound <= optimum * (1 + 2e-6)
+    assert ("not proved to tol" in solution.note) == (solution.gap > 1e-8)
+    if kind in ("mean", "box", "monotone"):
+        assert solution.gap < 1e-6
+
+
+def test_a_nonlinear_constraint_keeps_the_unconstrained_bound():
+    model = cl.Constrained(scattered(), {0: 0, 1: 1}, 3)
+    solution = cl.solve(model, constraints=KINDS["ball"])
+    assert solution.lower_bound == pytest.approx(cl.solve(model).objective, rel=1e-7)
+    assert solution.gap > 0.01
+    assert "two solves agree" in solution.note
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [lambda f: [], lambda f: [f >= 0, f <= 1], lambda f: [f <= (top := cp.Variable()), top <= 2]],
+)
+def test_a_feasible_minimizer_is_the_answer(constraints):
+    model = cl.Constrained(scattered(), {0: 0, 1: 1}, 3)
+    solution = cl.solve(model, constraints=constraints)
+    assert np.array_equal(solution.values, cl.solve(model).values)
+    assert solution.gap <= 1e-8
+
+
+def test_a_constraint_holds_only_within_its_domain():
+    model = cl.Constrained(path(3), {0: -1, 2: -1}, 2)
+    assert cl.solve(model, constraints=lambda f: cp.inv_pos(f[1]) <= 1)[1] == pytest.approx(1)
+
+
+def test_a_constraint_that_costs_nothing():
+    model = cl.Penalized(path(3), {0: 0, 2: 1}, math.inf)
+    assert cl.solve(model, constraints=lambda f: f[1] >= 0.9).objective < 1e-12
+
+
+def test_scs_and_grouped_norms():
+    model = cl.Continuum({(0.2, 0.5): 0, (0.8, 0.5): 1}, p=3, bounds=[(0, 1), (0, 1)], resolution=8)
+    sharp, rough = (cl.solve(model, name, constraints=KINDS["mean"]) for name in ("clarabel", "scs"))
+    assert sharp.values.mean() == pytest.approx(0.9, abs=1e-7)
+    assert sharp.gap < 1e-6
+    assert rough.objective == pytest.approx(sharp.objective, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("constraints", "error", "cause"),
+    [
+        (lambda f: [f <= 0.5], ValueError, "infeasible: they contradict the labels"),
+        (lambda f: [f[2] <= 0.1, f[2] >= 0.2], ValueError, "infeasible"),
+        (lambda f: [cp.norm(f) <= 0.5], ValueError, "infeasible"),
+        (lambda f: [f[2] <= math.nan], ValueError, "NaN"),
+        (lambda f: [f >= 0, cp.norm(f) >= 3], ValueError, "Constraint 1 is not convex"),
+        (lambda f: [f[2] == cp.Variable(integer=True)], ValueError, "not convex"),
+        (lambda f: [f[2] <= cp.Parameter()], ValueError, "no value"),
+        (lambda f: [True], TypeError, "Constraint 0 is a bool"),
+        (lambda f: None, TypeError, "must return a list"),
+        ([], TypeError, "must be a function"),
+    ],
+)
+@pytest.mark.parametrize("labels", [{0: 0, 4: 1}, [0, 0.3, 0.5, 0.7, 1]])
+def test_bad_constraints_name_the_cause(constraints, error, cause, labels):
+    with pytest.raises(error, match=cause):
+        cl.solve(cl.Constrained(path(5), labels, 3), constraints=constraints)
+
+
+def test_a_cut_off_solve_raises():
+    with pytest.raises(cl.ConvergenceError, match="max_iter"):
+        cl.solve(cl.Constrained(scattered(), {0: 0, 1: 1}, 3), constraints=KINDS["mean"], max_iter=2)

@@ -46,7 +46,7 @@ def _log_lower_bound(program: Program, values: Floats, flow: BalancedFlow) -> fl
     z *= flow.amounts
     pairing, error = enclose_sum(z)
     pairing -= error + 2 * unsure
-    conjugates, shrink = 0.0, 1.0
+    conjugates, shrink, (low, high) = 0.0, 1.0, program.bounds
     for term, sizes in zip(program.terms, program.split(flow.sizes(1)), strict=True):
         sizes = norms(sizes * term.spacing) if term.spacing is not None else sizes[0]
         loads = log_loads(term, sizes, flow.log_unit - term.log_factor, log_factor_error(term.log_factor), 1)
@@ -55,8 +55,11 @@ def _log_lower_bound(program: Program, values: Floats, flow: BalancedFlow) -> fl
             continue
         loads /= term.p - 1
         np.exp(loads, out=loads)
+        loads *= (term.p - 1) / term.p
+        if term.spacing is None:  # no difference of a minimizer exceeds the label range, which tames p near 1
+            np.minimum(loads, high - low, out=loads)
         loads *= sizes
-        conjugates += sum(enclose_sum(loads)) * (term.p - 1) / term.p * (1 + ROUNDING)
+        conjugates += sum(enclose_sum(loads)) * (1 + ROUNDING)
     log_bound = log(shrink * (pairing - conjugates))  # φ*(s J) ≤ s φ*(J) for s ≤ 1
     return log_bound + flow.log_unit - ROUNDING * (abs(log_bound) + abs(flow.log_unit) + 1)
 

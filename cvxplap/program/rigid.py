@@ -27,8 +27,8 @@ def find_rigid_edges(program: Program, names: Indices, free: int) -> Indices:
     if not terms or low == high or any(term.width > 1 for term in terms):
         return np.empty(0, np.intp)
     count = len(program.edges[0])
-    margins = [max(math.log(count) - (term.p - 1) * _NEGLIGIBLE, math.log(1e6)) for term in terms]
-    if log_contrast(program) <= min(margins):
+    margins = [math.log(2 * count) - (term.p - 1) * _NEGLIGIBLE for term in terms]
+    if log_contrast(program) <= max(min(margins), math.log(1e6)):  # a mild contrast does no harm
         return np.empty(0, np.intp)
     strengths = joined([np.log(term.weights) + _log_unit_strength(program, term) for term in terms])
     order = np.argsort(-strengths, kind="stable")

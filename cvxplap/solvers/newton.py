@@ -13,7 +13,7 @@ from cvxplap.solvers.line_search import step_length
 from cvxplap.solvers.powers import LEAST_SLOPE
 from cvxplap.solvers.smooth import SmoothObjective
 
-FAST, FIRST, STOP = 1, 0.1, 1
+LAG, FIRST, STOP = 0.0, 0.1, 0.01
 GROW, ETA, SHRINK, GAIN, CUT = 1.5, 0.5, 0.02, 1e-3, 0.01
 
 Observer = Callable[[float, float, float], None]
@@ -90,7 +90,7 @@ class Newton:
                 self._next_stage(decrement, t, final_smoothing)
                 previous = change if self.stage > GROW * self.greatest_p else math.inf
             elif (
-                self._is_quadratic() and self.solved or (change <= threshold and decrement <= max(gap, 1e-20))
+                self._is_quadratic() and self.solved or (change <= threshold and decrement <= max(STOP * gap, 1e-15))
             ):
                 if not self.inverse.is_rough:
                     self._settle(flat, gap, accuracy)
@@ -123,7 +123,8 @@ class Newton:
 
     def _next_stage(self, decrement: float, t: float, final_smoothing: float) -> None:
         if self.stage > 2 and (t > 0.5 or decrement < self.smoothing):
-            self.smoothing = max(min(self.smoothing * SHRINK, decrement**2 / self.smoothing * FAST), min(final_smoothing, self.smoothing))
+            wanted = min(max(decrement * LAG, self.smoothing * SHRINK), max(decrement**2 / self.smoothing, self.smoothing * SHRINK**2), self.smoothing * 0.3)
+            self.smoothing = max(wanted, min(final_smoothing, self.smoothing))
         self.stage *= GROW
 
     def _is_quadratic(self) -> bool:
@@ -153,7 +154,7 @@ class Newton:
             decrement = now.energy / objective.value
             if now.last_size <= threshold and now.last_energy <= GAIN * gap * objective.value:
                 break
-            last = exact and (self._is_quadratic() or (now.size <= threshold and decrement <= gap))
+            last = exact and (self._is_quadratic() or (now.size <= threshold and decrement <= max(STOP * gap, 1e-15)))
             eta = min(ETA, max(0.01, 10 * decrement**0.5)) if exact else ETA
             if (
                 not last

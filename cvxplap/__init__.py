@@ -7,6 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cvxplap.consistency import PAPER_1D as PAPER_1D
+    from cvxplap.consistency import PAPER_2D as PAPER_2D
     from cvxplap.consistency import Setup as Setup
     from cvxplap.consistency import consistency_error as consistency_error
     from cvxplap.consistency import diagnose as diagnose
@@ -29,6 +31,10 @@ if TYPE_CHECKING:
     from cvxplap.solving import certify as certify
     from cvxplap.solving import reference as reference
     from cvxplap.solving import solve as solve
+    from cvxplap.sweeps import critical_radii as critical_radii
+    from cvxplap.sweeps import epsilon_grid as epsilon_grid
+    from cvxplap.sweeps import fit_exponents as fit_exponents
+    from cvxplap.sweeps import read_sweep as read_sweep
     from cvxplap.sweeps import sweep as sweep
     from cvxplap.validation import catalogue as catalogue
     from cvxplap.validation import compare as compare
@@ -37,12 +43,21 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "consistency": ["Setup", "consistency_error", "diagnose", "discretization_error", "paper_1d", "paper_2d"],
+    "consistency": [
+        "PAPER_1D",
+        "PAPER_2D",
+        "Setup",
+        "consistency_error",
+        "diagnose",
+        "discretization_error",
+        "paper_1d",
+        "paper_2d",
+    ],
     "files.stored": ["load", "save"],
     "graphs": ["Graph", "Kernel", "connectivity_radius"],
     "models": ["Constrained", "Continuum", "Improved", "Penalized", "energy"],
     "solving": ["Certificate", "ConvergenceError", "Solution", "certify", "reference", "solve"],
-    "sweeps": ["sweep"],
+    "sweeps": ["critical_radii", "epsilon_grid", "fit_exponents", "read_sweep", "sweep"],
     "validation": ["catalogue", "compare", "validate"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -24,7 +24,9 @@ class Cholesky:
     def factorize(self) -> None:
         """Factorize the matrix with its present conductances."""
         matrix = self.matrix
-        self.rows, self.pivots = _eliminate(matrix.starts, matrix.tails, matrix.conductances, matrix.leaks, self.offsets)
+        self.rows, self.pivots = _eliminate(
+            matrix.starts, matrix.tails, matrix.conductances, matrix.leaks, self.offsets
+        )
 
     def __call__(self, source: Floats) -> Floats:
         return _substitute(self.offsets, self.rows, self.pivots, source)
@@ -49,7 +51,10 @@ def _eliminate(
     starts: Indices, tails: Indices, conductances: Floats, leaks: Floats, offsets: Indices
 ) -> tuple[Floats, Floats]:
     n = len(starts) - 1
-    rows, pivots = np.zeros(offsets[n]), leaks[:n].copy()  # until its turn, a pivot holds the way to the ground
+    rows, pivots = (
+        np.zeros(offsets[n]),
+        leaks[:n].copy(),
+    )  # until its turn, a pivot holds the way to the ground
     for node in range(n):
         for edge in range(starts[node], starts[node + 1]):
             if tails[edge] == n:
@@ -79,7 +84,11 @@ def _substitute(offsets: Indices, rows: Floats, pivots: Floats, source: Floats) 
         for step in range(np.uint64(offsets[node + 1]) - start):
             x[later + step] += rows[start + step] * own
     for node in range(len(pivots) - 1, -1, -1):
-        end, last, total = np.uint64(offsets[node + 1] - 1), np.uint64(node + offsets[node + 1] - offsets[node]), x[node]
+        end, last, total = (
+            np.uint64(offsets[node + 1] - 1),
+            np.uint64(node + offsets[node + 1] - offsets[node]),
+            x[node],
+        )
         for step in range(np.uint64(offsets[node + 1] - offsets[node])):  # the newest value comes last
             total += rows[end - step] * x[last - step]
         x[node] = total / pivots[node]

@@ -16,7 +16,7 @@ from cvxplap.linalg.laplacian import Laplacian, add_by_slot
 
 _CYCLE_WORK = 20  # a cycle takes as long as this many of a factorization's multiplications, for each edge
 _OVERHEAD = 3000  # and Python's part in it, as long as this many edges
-_WIDE, DIRECT, ROUGH, ALLOW = 0.15, 5, 12, 0.5
+_WIDE = 0.15  # the share of all nodes in the average row of an expander's envelope
 _STALE = 0.125  # groups are formed anew once a tie has fallen to this part of its share of the degree
 
 
@@ -35,15 +35,18 @@ class Multigrid:
         # With a wide front the graph is an expander: coarse levels are dense, and seldom needed.
         self.is_rough = not allowance and self._direct.width > _WIDE * matrix.n
         if self.is_rough:
-            self._groups, self._grounded = np.zeros(matrix.n, np.uint32), np.flatnonzero(matrix.tails == matrix.n)
+            self._groups, self._grounded = (
+                np.zeros(matrix.n, np.uint32),
+                np.flatnonzero(matrix.tails == matrix.n),
+            )
 
     def update(self, thorough: bool = True) -> None:
         """Factorize, if that costs less than the cycles did last time. Otherwise bring the groups up to date.
 
         Unless `thorough`, an expander's nodes all form one group, and a weakly attached cluster may be missed.
         """
-        self.is_exact |= self._direct.work <= self._allowance + max(self._cycles, DIRECT) * self._cycle_work
-        self.is_rough &= not (thorough or self.is_exact or self._cycles > ROUGH)
+        self.is_exact |= self._direct.work <= self._allowance + max(self._cycles, 5) * self._cycle_work
+        self.is_rough &= not (thorough or self.is_exact or self._cycles > 12)
         self._cycles, matrix = 0, self.matrix
         if self.is_exact:
             self._direct.factorize()
@@ -53,7 +56,7 @@ class Multigrid:
             if self._coarse is None or (self._tie_shares() < self._least_shares).any():
                 self._groups, count, self._ties = aggregate(matrix.starts, matrix.tails, matrix.conductances)
                 self._least_shares = _STALE * self._tie_shares()
-                self._coarse = Multigrid(matrix.contracted(self._groups, count), ALLOW * self._cycle_work)
+                self._coarse = Multigrid(matrix.contracted(self._groups, count), self._cycle_work / 2)
             self._coarse.matrix.assemble(matrix.conductances)
             self._coarse.matrix.leak(add_by_slot(matrix.leaks, self._groups, self._coarse.matrix.n))
             self._coarse.update()

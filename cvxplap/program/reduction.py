@@ -7,8 +7,8 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.compiled import compiled
 from cvxplap.graphs.edges import label_components
-from cvxplap.program.rigid import find_rigid_edges
 from cvxplap.program.program import Flow, Program, Term, joined
+from cvxplap.program.rigid import find_rigid_edges
 from cvxplap.program.traversal import adjacency, breadth_first, find_leaders, upward_edges
 
 
@@ -38,7 +38,9 @@ class Reduction:
         if len(self._rigid):
             # Components are numbered by their first nodes, so counting down keeps the fixed ones last.
             last = free + len(fixed) - 1
-            merged = label_components(last + 1, last - names[heads[self._rigid]], last - names[tails[self._rigid]])
+            merged = label_components(
+                last + 1, last - names[heads[self._rigid]], last - names[tails[self._rigid]]
+            )
             names, free = (merged.max() - merged[last - names]).astype(np.uint32), free - len(self._rigid)
         starts, links = adjacency(free + len(fixed), heads.view(np.uint32), tails.view(np.uint32), names)
         starts, links, numbers, depth = breadth_first(starts, links, free)

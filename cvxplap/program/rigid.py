@@ -56,7 +56,9 @@ def _log_unit_strength(program: Program, term: Term) -> float:
 
 
 @compiled
-def _clusters(heads: Indices, tails: Indices, strengths: Floats, free: int, size: int) -> tuple[Indices, Floats]:
+def _clusters(
+    heads: Indices, tails: Indices, strengths: Floats, free: int, size: int
+) -> tuple[Indices, Floats]:
     """Return Kruskal's forest, and the strength at which each node's cluster met a second fixed value."""
     parent, members, values = np.arange(size), np.ones(size, np.int64), np.zeros(size, np.int64)
     values[free:] = 1

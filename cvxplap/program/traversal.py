@@ -104,7 +104,9 @@ def breadth_first(starts: Indices, links: Indices, free: int) -> tuple[Indices, 
 
 
 @compiled
-def upward_edges(starts: Indices, links: Indices, kept: Indices, numbers: Indices) -> tuple[Indices, Indices, Indices]:
+def upward_edges(
+    starts: Indices, links: Indices, kept: Indices, numbers: Indices
+) -> tuple[Indices, Indices, Indices]:
     """Return the heads, tails and links' codes of the edges from each kept node to a higher number."""
     heads, tails = np.empty(len(links) // 2 + 1, np.uint32), np.empty(len(links) // 2 + 1, np.uint32)
     codes, count = np.empty(len(links) // 2 + 1, np.uint32), 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-LS, ARM = 0.1, 0.4
 Along = Callable[[float], tuple[float, float, float]]
 
 
@@ -15,9 +14,9 @@ def step_length(along: Along, decrement: float, p: float) -> float:
     low, high, t = 0.0, max(p, 4.0), 1.0
     for _ in range(60):
         value, first, second = along(t)
-        if abs(first) <= LS * decrement + 1e-22 and value <= 1 + 1e-12:
+        if abs(first) <= 0.1 * decrement + 1e-22 and value <= 1 + 1e-12:
             return t
-        if first > 0 and 1 - value > ARM * decrement * t > 1e-13:
+        if first > 0 and 1 - value > 0.35 * decrement * t > 1e-13:
             return t
         low, high = (t, high) if first < 0 else (low, t)
         curvature = second + (2 / max(p, 2) - 1) * first * (first / value) if value > 0 else 0.0

@@ -33,7 +33,9 @@ class SmoothTerm:
         """
         true, self.p = self.term, p
         self.log_factor = true.log_factor + (p / true.p - 1) * (true.log_factor - log_objective)
-        self.weights = true.weights if self._is_even or p >= true.p else frozen(true.weights ** ((p - 1) / (true.p - 1)))
+        self.weights = (
+            true.weights if self._is_even or p >= true.p else frozen(true.weights ** ((p - 1) / (true.p - 1)))
+        )
 
     def move_to(self, values: Floats) -> float:
         """Take the differences of `values`, and return the logarithm of about the largest summand."""

@@ -88,7 +88,9 @@ def _by_newton(
     targets = {"gap": tol, "accuracy": math.sqrt(tol) / 10}
     best = settled = None
     # Neither the gap nor Newton's step sees a part that is held this weakly, so there the values are proved too.
-    pointwise = log_contrast(model.program) > math.log(1e16) and all(term.width == 1 for term in model.program.terms)
+    pointwise = log_contrast(model.program) > math.log(1e16) and all(
+        term.width == 1 for term in model.program.terms
+    )
     low, high = model.program.bounds
     for iterate in newton_iterates(
         model.program, start=start, max_iter=max_iter or 300, observe=history.record, **targets

@@ -90,6 +90,12 @@ def test_epsilon_is_in_the_units_of_the_file(command, options, model):
     assert_allclose(predictions(), expected.values, atol=1e-9)
 
 
+@pytest.mark.parametrize("model", ["constrained", "penalized"])
+def test_p_may_be_infinite(command, model):
+    command(LINE, "--p", "inf", "--epsilon", 1, "--model", model)
+    assert_allclose(predictions(), [0, 0.5, 1, 1.5, 2], atol=1e-4)
+
+
 def test_a_strip_of_land_keeps_its_shape(command):
     frame = cloud().eval("x = 20 * x")
     command(frame, "--neighbors", 12)
@@ -328,7 +334,7 @@ def test_the_demo(tmp_path, capsys):
     gaps = [float(gap) for gap in re.findall(r"gap (\S+),", printed)]
     assert len(gaps) == 2
     assert max(gaps) <= 1e-8
-    assert float(re.search(r"at most (\S+)", printed)[1]) < 1e-4
+    assert 0 < float(re.search(r"at most (\S+)", printed)[1]) < 1e-3
     assert imread(tmp_path / "demo.png").std() > 0.05
 
 

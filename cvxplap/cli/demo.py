@@ -52,7 +52,7 @@ def _run(args: argparse.Namespace) -> int:
         for solver, name in _SOLVERS.items():
             solve(paper_2d(50, p=args.p), solver)  # so that imports and compilation are not timed
             start = time.perf_counter()
-            solution = solve(model, solver)
+            solution = solve(model, solver, polish=False)  # else both answers would be Newton's
             seconds = time.perf_counter() - start
             how = f" ({solver}, {solution.encoding})" if solution.encoding else ""
             say(name, f"energy {solution.objective:.10g}, gap {solution.gap:.1e}, time {seconds:.3f} s{how}")
@@ -74,6 +74,7 @@ def _draw(path: Path, fast: "Solution", conic: "Solution") -> None:
     difference = conic.values - fast.values
     size = abs(difference).max() or 1e-16
     plot_solution(
-        fast, right, values=difference, title="CVXPY less Newton", cmap="coolwarm", vmin=-size, vmax=size
+        fast, right, values=difference, title="CVXPY − Newton", cmap="coolwarm", vmin=-size, vmax=size
     )
+    figure.axes[-1].set_ylabel("difference")
     figure.savefig(path, dpi=150)

@@ -75,7 +75,7 @@ def _model_options(args: Namespace, p: float, span: float) -> dict[str, Any]:
         return {}
     q = 2.0 if args.q is None else args.q
     # With λ = span^(p − q), heights in metres and in feet give the same surface.
-    lam = math.exp(np.clip((p - q) * math.log(span or 1), -700, 700))
+    lam = math.exp(np.clip((p - q) * math.log(span or 1), -700, 700)) if p < math.inf else 1.0
     return {"q": q, "lam": lam if args.lam is None else args.lam}
 
 

@@ -81,7 +81,9 @@ def _add_graph(group: Any) -> None:
 
 def _add_model(group: Any) -> None:
     add = group.add_argument
-    add("--p", "-p", type=float, help="the exponent, at least 1 (default: 4 for quantities, 2 for classes)")
+    add(
+        "--p", "-p", type=float, help="the exponent, from 1 to inf (default: 4 for quantities, 2 for classes)"
+    )
     add("--model", type=str.lower, choices=["constrained", "penalized", "improved"], default="constrained")
     add("--q", type=float, help="penalized: the exponent of the penalty (default: 2)")
     add("--lam", type=float, help="penalized: its weight (default: 1 for labels that span 1)")

@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -68,23 +69,28 @@ def read_edges(
     headings = {heading(name) for name in columns or [name for pair in _ENDS for name in pair]}
     table = _below_header(read_grid(path, headings, encoding), known, headings if columns else set(), decimal)
     chosen = [table.find(name) for name in columns] if columns else _choose_columns(table)
-    cells = table.cells[:, chosen[:2]].ravel().tolist()
-    numbers: dict[str, int] = {}
-    by_cell = {cell: numbers.setdefault(node_name(cell), len(numbers)) for cell in dict.fromkeys(cells)}
-    pairs = np.array([by_cell[cell] for cell in cells]).reshape(-1, 2)
-    if "" in numbers:
-        row, end = np.argwhere(pairs == numbers[""])[0]
+    spellings, codes = _enumerated(table.cells[:, chosen[:2]].ravel().tolist())
+    names, numbers = _enumerated(map(node_name, spellings))
+    pairs = numbers[codes].reshape(-1, 2)
+    if "" in names:
+        row, end = np.argwhere(pairs == names.index(""))[0]
         raise ValueError(f"{table.place(row, chosen[end])}, but an edge needs two nodes.")
     weights = _read_weights(table, chosen[2]) if len(chosen) > 2 else np.ones(len(table))
     pairs, weights = _merge_repeats(table, np.sort(pairs), weights, repeats)
     weight_column = table.name(chosen[2]) if len(chosen) > 2 else None
-    return EdgeFile(list(numbers), pairs, weights, weight_column, int(table.lines[0]))
+    return EdgeFile(names, pairs, weights, weight_column, int(table.lines[0]))
+
+
+def _enumerated(cells: Iterable[str]) -> tuple[list[str], Indices]:
+    """Return the distinct cells in order of appearance, and the position of each cell among them."""
+    positions: dict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(positions.__getitem__, cells), np.int64)
+    return list(positions), codes
 
 
 def _below_header(grid: Table, known: Collection[str], wanted: set[str], decimal: str | None) -> Table:
     """Drop the comments and the lines above the first edge, the last of which may name the columns."""
-    comments = {cell for cell in set(grid.column(0)) if _COMMENT.match(cell)}
-    grid = grid.rows(np.array([cell not in comments for cell in grid.column(0)])) if comments else grid
+    grid = grid.rows(np.array([not _COMMENT.match(cell) for cell in grid.column(0)]))
     top = [trimmed(row) for row in grid.cells[:_TOP_ROWS]]
     named = [row for row, cells in enumerate(top[:5]) if _is_header(cells, wanted)]
     first = named[0] + 1 if named else _first_edge(grid, top, known)

@@ -120,11 +120,12 @@ def trimmed(row: Iterable[str]) -> list[str]:
 
 def read_table(path: Path, column: str, encoding: str = "utf-8-sig", decimal: str | None = None) -> Table:
     """Read a table whose header names `column`. Lines above the header and empty rows are left out."""
-    grid = read_grid(path, {heading(column)}, encoding)
+    key = heading(column)
+    grid = read_grid(path, {key}, encoding)
     top = [trimmed(row) for row in grid.cells[:_SAMPLE_ROWS]]
     usual = statistics.median_low(map(len, top))
-    named = [heading(column) in map(heading, row) for row in top]
-    first = max(range(len(top)), key=lambda row: (named[row], len(top[row]) >= usual))
+    spellings = {cell for cell in set(chain(*top)) if heading(cell) == key}
+    first = max(range(len(top)), key=lambda row: (not spellings.isdisjoint(top[row]), len(top[row]) >= usual))
     header = top[first][grid.separator == " " and top[first][0] == "#" :]
     return grid.rows(slice(first + 1, None)).under(header, decimal)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs import Graph
-from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_graph
+from cvxplap.learn.neighborhoods import Neighborhoods, read_data
 from cvxplap.learn.rules import RULES, decide
 from cvxplap.learn.spreading import Spreader, choose_p
 from cvxplap.learn.targets import read_classes
@@ -58,8 +58,8 @@ class Classification:
 
     def __repr__(self) -> str:
         return (
-            f"Classification({self.graph.n:,} points, {len(self.classes):,} classes, {len(self.labeled):,} labels, "
-            f"{self.unreached.sum():,} unreached, p={self.p:g})"
+            f"Classification({self.graph.n:,} points, {len(self.classes):,} classes, "
+            f"{len(self.labeled):,} labels, {self.unreached.sum():,} unreached, p={self.p:g})"
         )
 
 
@@ -94,13 +94,10 @@ def classify(
     solver, tol
         As for `solve`, but the default relative gap is 1e-4.
     """
-    if is_graph(data):
-        graph = read_graph(data)
-        points = graph.points
-    else:
-        neighborhoods = Neighborhoods(data, k)
-        graph, points = neighborhoods.shared_graph(), neighborhoods.points
-    spreader = Spreader(graph, points, model, model_options, DEFAULT_TOL if tol is None else tol, solver)
+    graph, points, originals = read_data(data, k, Neighborhoods.shared_graph)
+    spreader = Spreader(
+        graph, points, originals, model, model_options, DEFAULT_TOL if tol is None else tol, solver
+    )
     return classify_with(spreader, *read_classes(graph, labels, unlabeled), p, rule, cv)
 
 
@@ -112,11 +109,11 @@ def classify_with(
         raise ValueError(f"rule must be one of {list(RULES)}, not {rule!r}.")
     if spreader.graph.n * len(classes) > MAX_SCORES:
         raise ValueError(
-            f"{len(classes):,} classes on {spreader.graph.n:,} points need more than the limit of {MAX_SCORES:,} "
-            "scores. If the labels are measurements, use regression."
+            f"{len(classes):,} classes on {spreader.graph.n:,} points need more than the limit of "
+            f"{MAX_SCORES:,} scores. If the labels are measurements, use regression."
         )
     targets = (codes[:, None] == np.arange(len(classes))).astype(float)
-    predict = partial(_probabilities, spreader, rule)
+    predict = partial(spreader.predict, partial(_probabilities, spreader, rule))
     by_class = np.argsort(codes, kind="stable")
     p, errors = choose_p(p, predict, nodes, targets, by_class[np.bincount(codes)[codes[by_class]] > 1], cv)
     probabilities, gap = predict(nodes, targets, p)
@@ -133,5 +130,4 @@ def _probabilities(
         scores = np.hstack([first, 1 - first])
     else:
         scores, gap = spreader.spread(nodes, targets, p)
-    probabilities = decide(rule, spreader.graph, scores, nodes, targets, exact=spreader.model != "penalized")
-    return spreader.fill(probabilities, nodes, targets), gap
+    return decide(rule, spreader.graph, scores, nodes, targets, spreader.keeps_labels), gap

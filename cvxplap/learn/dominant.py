@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_count, as_number
 from cvxplap.graphs import Graph
-from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_graph
+from cvxplap.learn.neighborhoods import Neighborhoods, read_data, read_graph
 from cvxplap.learn.replicator import peel
 from cvxplap.learn.rules import affinity_matrix
 from cvxplap.models.model import read_values
@@ -39,7 +39,7 @@ class DominantSets:
     def clusters(self) -> list[Indices]:
         """The members of each cluster, the heaviest first."""
         ends = np.bincount(self.labels + 1).cumsum()
-        return np.split(np.lexsort((-self.weights, self.labels)), ends)[1:-1]
+        return list(np.split(np.lexsort((-self.weights, self.labels)), ends)[1:-1])
 
     @property
     def representatives(self) -> Indices:
@@ -58,7 +58,8 @@ class DominantSets:
         return plot_dominant_sets(self, ax)
 
     def __repr__(self) -> str:
-        return f"DominantSets({len(self.cohesion):,} clusters, {len(self.outliers):,} outliers, {self.graph.n:,} nodes)"
+        counts = f"{len(self.cohesion):,} clusters, {len(self.outliers):,} outliers"
+        return f"DominantSets({self.graph.n:,} nodes, {counts})"
 
 
 def dominant_sets(
@@ -73,14 +74,14 @@ def dominant_sets(
     ----------
     data : (n, d) points, dense or sparse; a Graph; or a networkx graph
         Two points are joined if each is among the other's `k` nearest. Every two members of a cluster share
-        an edge, so k bounds the clusters' size.
+        an edge, so k bounds the clusters' size. Copies of a row join its cluster with weight 0.
     min_size : int
         The members of smaller sets count as outliers.
     max_sets : int, optional
         Stop after so many sets. By default, go on until no edge is left.
     """
     min_size = as_count(min_size, "min_size")
-    graph = read_graph(data) if is_graph(data) else Neighborhoods(data, k).mutual_graph()
+    graph, _, originals = read_data(data, k, Neighborhoods.mutual_graph)
     limit = graph.n if max_sets is None else as_count(max_sets, "max_sets")
     matrix = affinity_matrix(graph)
     matrix.data[matrix.data < 1e-200] = 0  # x'Ax must not underflow
@@ -88,7 +89,7 @@ def dominant_sets(
     indptr, indices = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
     sets, weights, cohesion = peel((indptr, indices[strongest_first], matrix.data[strongest_first]), limit)
     large = np.bincount(sets[sets >= 0]) >= min_size
-    labels = np.r_[np.where(large, large.cumsum() - 1, -1), -1][sets]
+    labels = np.r_[np.where(large, large.cumsum() - 1, -1), -1][sets[originals]]
     return DominantSets(graph, labels, np.where(labels >= 0, weights, 0), cohesion[large])
 
 

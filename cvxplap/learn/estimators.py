@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,10 +12,10 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, column_or_1d, validate_data
 
-from cvxplap.arrays import Floats, Indices
+from cvxplap.arrays import Floats
 from cvxplap.graphs import Graph
 from cvxplap.learn.classification import DEFAULT_TOL, classify_with
-from cvxplap.learn.neighborhoods import Neighborhoods, interpolation_weights, is_graph, read_graph
+from cvxplap.learn.neighborhoods import Neighborhoods, interpolation_weights, is_graph, read_data, read_graph
 from cvxplap.learn.spreading import Spreader, choose_p
 from cvxplap.learn.targets import as_entries, by_position, find_labeled, plain, read_classes
 from cvxplap.models.labels import read_labels
@@ -39,17 +40,18 @@ class _GraphEstimator(BaseEstimator):
     def _spreader(self, X: Any, join: Any) -> Spreader:
         if self.affinity not in ("knn", "precomputed"):
             raise ValueError(f"affinity must be 'knn' or 'precomputed', not {self.affinity!r}.")
+        precomputed = self.affinity == "precomputed"
         if is_graph(X):
-            graph = read_graph(X, self.symmetrize)
-            points = None if self.affinity == "precomputed" else graph.points
-            self.n_features_in_ = graph.n if points is None else points.shape[1]
-            vars(self).pop("feature_names_in_", None)
-        elif self.affinity == "precomputed":
-            graph, points = Graph.from_matrix(self._table(X, reset=True), self.symmetrize), None
+            data = read_graph(X, self.symmetrize)
+            self.n_features_in_ = data.n if precomputed or data.points is None else data.points.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
         else:
-            neighborhoods = Neighborhoods(self._table(X, reset=True), self.k)
-            graph, points = join(neighborhoods), neighborhoods.points
-        return Spreader(graph, points, self.model, self.model_options, self.tol)
+            table = self._table(X, reset=True)
+            data = Graph.from_matrix(table, self.symmetrize) if precomputed else table
+        graph, points, originals = read_data(data, self.k, join)
+        return Spreader(
+            graph, None if precomputed else points, originals, self.model, self.model_options, self.tol
+        )
 
     def _table(self, X: Any, reset: bool) -> Any:
         return validate_data(self, X, accept_sparse="csr", dtype=float, reset=reset)
@@ -102,13 +104,13 @@ class _GraphEstimator(BaseEstimator):
 def _check_same(graph: Graph, fitted: Graph) -> None:
     if (graph.n, graph.names) != (fitted.n, fitted.names) or not np.array_equal(graph.edges, fitted.edges):
         raise ValueError(
-            "This is not the graph that was fitted. Fit it, or describe new nodes by their points or by their "
-            "affinities to the fitted nodes."
+            "This is not the graph that was fitted. Fit it, or describe new nodes by their points or by "
+            "their affinities to the fitted nodes."
         )
 
 
 class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
-    """Semi-supervised classification by p-Laplacian regularization, each class against the rest on one graph.
+    """Semi-supervised p-Laplacian classification, each class against the rest on one graph.
 
     X is a table of points, dense or sparse; a `Graph`; a networkx graph; or a weight matrix.
     y holds a class or the marker for each point, or is {node: class}.
@@ -123,7 +125,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
     k : int, optional
         The number of neighbours: by default 15, or √n for a small table.
     affinity : "knn" or "precomputed"
-        With "precomputed", `fit` takes the weight matrix, and `predict` each new point's weights to its nodes.
+        With "precomputed", `fit` takes the weight matrix, and `predict` the weights to its nodes.
     symmetrize : "mean", "max" or "min", optional
         How to merge the two directions of a weight matrix or a directed graph.
     unlabeled : any value
@@ -171,7 +173,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         spreader = self._spreader(X, Neighborhoods.shared_graph)
         nodes, classes, codes = read_classes(spreader.graph, self._entries(spreader.graph, y), self.unlabeled)
         check_classification_targets(np.repeat(classes, 2))  # once each, it would take them for measurements
-        if self.unlabeled == -1 and classes.tolist() == [1] and len(nodes) < spreader.graph.n:
+        if str(self.unlabeled) == "-1" and classes.tolist() == [1] and len(nodes) < spreader.graph.n:
             warnings.warn("The only class is 1. If −1 is the other, pass unlabeled=None.", stacklevel=2)
         result = classify_with(spreader, nodes, classes, codes, self.p, self.rule, self.cv)
         self.classes_, self.transduction_, self.label_distributions_ = (
@@ -207,7 +209,7 @@ class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
 
     def __init__(
         self,
-        p: Any = 3,
+        p: Any = 4,
         *,
         model: str = "constrained",
         k: int | None = None,
@@ -226,11 +228,7 @@ class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
         spreader = self._spreader(X, Neighborhoods.gaussian_graph)
         labels = read_labels(spreader.graph, self._entries(spreader.graph, y))
         column = labels.values[:, None]
-
-        def predict(nodes: Indices, values: Floats, p: float) -> tuple[Floats, float]:
-            minimizer, gap = spreader.spread(nodes, values, p)
-            return spreader.fill(minimizer, nodes, values), gap
-
+        predict = partial(spreader.predict, spreader.spread)
         by_value = np.argsort(labels.values, kind="stable")
         p, errors = choose_p(self.p, predict, labels.nodes, column, by_value, self.cv)
         self.transduction_ = predict(labels.nodes, column, p)[0][:, 0]

@@ -1,6 +1,8 @@
 """Graphs on a table of points, and the weights that carry values from its rows to new points."""
 
 import math
+from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from cvxplap.graphs.edges import check_edge_count
 
 _DECAY = 3.5  # from the nearest neighbour to the k-th, a weight falls by this power of e
 _ONE_WAY_SHARE = 0.2  # what an edge keeps when only one end chose it
+_COPY_WEIGHT = 1.0
 
 
 def is_graph(data: Any) -> bool:
@@ -31,18 +34,27 @@ def neighbor_count(k: int | None, n: int) -> int:
 
 
 class Neighborhoods:
-    """The k nearest neighbours of each row of a dense or sparse table, and the graphs that they make."""
+    """The k nearest neighbours of each distinct row of a table, dense or sparse, and their graphs.
+
+    Copies of a row would fill each other's lists and cut themselves off. So a copy is joined only to the
+    first row that equals it, which `originals` gives.
+    """
 
     def __init__(self, points: Any, k: int | None = None) -> None:
         self.points = (
             sp.csr_array(points, dtype=float, copy=True) if sp.issparse(points) else as_points(points)
         )
         self.n = self.points.shape[0]
-        self.k = neighbor_count(k, self.n)
-        check_edge_count(self.n * self.k / 2, "Use a smaller k.")
-        self.distances, self.neighbors = np.empty((self.n, 0)), np.empty((self.n, 0), np.intp)
+        self.originals = _first_equal_rows(self.points)
+        self.distinct = np.flatnonzero(self.originals == np.arange(self.n))
+        count = len(self.distinct)
+        self.k = neighbor_count(k, count)
+        check_edge_count(count * self.k / 2, "Use a smaller k.")
+        self.distances: Floats = np.empty((count, 0))
+        self.neighbors: Indices = np.empty((count, 0), np.intp)
         if self.k:
-            self.distances, self.neighbors = nearest_neighbors(self.points, self.k)
+            rows = self.points if count == self.n else self.points[self.distinct]
+            self.distances, self.neighbors = nearest_neighbors(rows, self.k)
         if not np.isfinite(self.distances).all():
             raise ValueError("The distances between the points overflow. Scale the points down.")
 
@@ -62,25 +74,51 @@ class Neighborhoods:
     def mutual_graph(self) -> Graph:
         """Join the points that choose each other. The weights are nearly flat, so that cliques stand out."""
         chosen = self._directed(np.exp(-(_ratio(self.distances, self.distances[:, -1:]) ** 2) / 4))
-        return self._graph(chosen * chosen.T)
+        return self._graph(chosen * chosen.T, copy_weight=0)
 
     def _directed(self, weights: Floats) -> sp.csr_array:
-        return _rows(weights, self.neighbors, self.n)
+        return _rows(weights, self.neighbors, len(self.distinct))
 
-    def _graph(self, symmetric: sp.csr_array) -> Graph:
+    def _graph(self, symmetric: sp.csr_array, copy_weight: float = _COPY_WEIGHT) -> Graph:
         upper = sp.triu(symmetric, k=1, format="coo")
-        return Graph(
-            self.n, upper.row, upper.col, upper.data, None if sp.issparse(self.points) else self.points
+        copies = np.flatnonzero(self.originals != np.arange(self.n))
+        heads, tails = (
+            np.r_[self.distinct[upper.row], self.originals[copies]],
+            np.r_[self.distinct[upper.col], copies],
         )
+        weights = np.r_[upper.data, np.full(len(copies), copy_weight)]
+        return Graph(self.n, heads, tails, weights, None if sp.issparse(self.points) else self.points)
+
+
+def _first_equal_rows(points: Any) -> Indices:
+    if sp.issparse(points):
+        points.sum_duplicates()
+        points.eliminate_zeros()
+        keys = (
+            points.indices[a:b].tobytes() + points.data[a:b].tobytes() for a, b in pairwise(points.indptr)
+        )
+    else:
+        keys = (row.tobytes() for row in points + 0.0)  # the sum turns −0 into 0
+    firsts: dict[bytes, int] = {}
+    return np.array([firsts.setdefault(key, row) for row, key in enumerate(keys)], np.intp)
+
+
+def read_data(data: Any, k: int | None, join: Callable[[Neighborhoods], Graph]) -> tuple[Graph, Any, Indices]:
+    """Return a graph for `data`, its points if it has any, and the first point that equals each."""
+    if is_graph(data):
+        graph = read_graph(data)
+        return graph, graph.points, np.arange(graph.n)
+    neighborhoods = Neighborhoods(data, k)
+    return join(neighborhoods), neighborhoods.points, neighborhoods.originals
 
 
 def neighbor_graph(points: Any, k: int | None = None) -> Graph:
     """Return the k-nearest-neighbour graph that the classifier uses, for dense or sparse points.
 
     Point i gives its neighbour j the weight a_ij = s² exp(−3.5 t). Here t runs from 0 at the distance of the
-    nearest neighbour to 1 at that of the k-th, and s grows from 0 to 1 with the number of neighbours that i and
-    j share. The edge weighs √(a_ij a_ji) + (a_ij + a_ji) / 5. Edges between classes tend to be one-way and
-    to share few neighbours, so they come out light.
+    nearest neighbour to 1 at that of the k-th, and s grows from 0 to 1 with the number of neighbours that i
+    and j share. The edge weighs √(a_ij a_ji) + (a_ij + a_ji) / 5. Edges between classes tend to be one-way
+    and to share few neighbours, so they come out light. A copy of an earlier row is joined to that row alone.
     """
     return Neighborhoods(points, k).shared_graph()
 
@@ -91,8 +129,9 @@ def interpolation_weights(points: Any, queries: Any, k: int | None) -> sp.csr_ar
     They vary continuously with the query, and a query that is one of the points takes that point's value.
     """
     n = points.shape[0]
-    if not sp.issparse(queries):
-        queries = np.clip(queries, -1e150, 1e150)  # squares stay finite
+    queries = queries.copy()
+    coordinates = queries.data if sp.issparse(queries) else queries
+    coordinates.clip(-1e150, 1e150, out=coordinates)  # squares stay finite
     distances, neighbors = nearest_neighbors(points, neighbor_count(k, n) + 1, queries)
     closeness = np.divide(distances[:, :1], distances, out=np.ones_like(distances), where=distances > 0)
     return _rows((closeness * (1 + 1e-9 - _ratio(distances, distances[:, -1:]))) ** 2, neighbors, n)

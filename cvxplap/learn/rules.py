@@ -26,11 +26,10 @@ def decide(rule: str, graph: Graph, scores: Floats, nodes: Indices, targets: Flo
     by_mass = normalized(scores / levels)
     if rule == "mass":
         return by_mass
-    counts = np.maximum(targets.sum(axis=0), 1)
-    winners = _winners(scores, levels, counts)
+    winners = _winners(graph, degrees, scores, levels, nodes, targets)
     if exact:
         winners[nodes] = targets.argmax(axis=1)
-    votes = _vote(walk, winners, counts, nodes if exact else nodes[:0])
+    votes = _vote(walk, winners, targets.sum(axis=0), nodes if exact else nodes[:0])
     return (1 - _MASS_SHARE) * normalized(votes) + _MASS_SHARE * by_mass
 
 
@@ -63,10 +62,22 @@ def _component_means(graph: Graph, degrees: Floats, scores: Floats) -> Floats:
     return (sp.csr_array((shares, (parts, np.arange(graph.n)))) @ scores)[parts]
 
 
-def _winners(scores: Floats, levels: Floats, counts: Floats) -> Indices:
-    """Take each level out, halfway between subtracting it and dividing by it, which favours small classes."""
-    excess = (scores - levels) * np.sqrt(counts / levels)
-    return np.where(levels > _TINY, excess, -np.inf).argmax(axis=1)
+def _winners(
+    graph: Graph, degrees: Floats, scores: Floats, levels: Floats, nodes: Indices, targets: Floats
+) -> Indices:
+    """Take the levels out: wholly where the scores are flat or rest on one label a class, else partly.
+
+    The square root is halfway between subtracting a level and dividing by it, which favours small classes.
+    """
+    counts = np.zeros((graph.components.max() + 1, targets.shape[1]))
+    np.add.at(counts, graph.components[nodes], targets)
+    support = 1 - np.count_nonzero(counts, axis=1) / np.maximum(counts.sum(axis=1), 1)
+    variances = _component_means(graph, degrees, np.sum((scores - levels) ** 2, axis=1))
+    contrast = variances / np.maximum(np.sum(levels * (1 - levels), axis=1), _TINY)  # 1 for scores of 0 and 1
+    kept = (contrast * support[graph.components]).clip(0, 1)
+    counts = counts[graph.components]
+    excess = (scores - (1 - kept[:, None]) * levels) * np.sqrt(counts / levels)
+    return np.where(counts > 0, excess, -np.inf).argmax(axis=1)
 
 
 def _vote(walk: sp.csr_array, winners: Indices, counts: Floats, held: Indices) -> Floats:

@@ -18,6 +18,9 @@ from cvxplap.threads import parallel_map
 _MODELS = {"constrained": Constrained, "penalized": Penalized, "improved": Improved}
 _CANDIDATES = (2, 1.5, 3, 4, 8)  # the quickest comes first, and so wins a tie
 
+Spread = Callable[[Indices, Floats, float], tuple[Floats, float]]
+"""Maps labeled nodes, their columns of values and p to the columns on all nodes and the largest gap."""
+
 
 class UnreachedWarning(UserWarning):
     """No path in the graph joins some points to a label, so they were given a fallback."""
@@ -25,10 +28,14 @@ class UnreachedWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Spreader:
-    """A model on a graph, waiting for labels and p. `points` may be sparse, which a Graph's cannot."""
+    """A model on a graph, waiting for labels and p.
+
+    `points` may be sparse, which a Graph's cannot. `originals` gives the first point that equals each.
+    """
 
     graph: Graph
     points: Any
+    originals: Indices
     model: str
     options: Mapping[str, Any] | None
     tol: float
@@ -37,6 +44,22 @@ class Spreader:
     def __post_init__(self) -> None:
         if self.model not in _MODELS:
             raise ValueError(f"model must be one of {list(_MODELS)}, not {self.model!r}.")
+
+    @property
+    def keeps_labels(self) -> bool:
+        """Whether the model imposes the labels exactly."""
+        return self.model != "penalized"
+
+    def predict(self, spread: Spread, nodes: Indices, columns: Floats, p: float) -> tuple[Floats, float]:
+        """Call `spread` with the labels of equal points averaged, and fill the unreached nodes."""
+        pooled, places, counts = np.unique(self.originals[nodes], return_inverse=True, return_counts=True)
+        means = np.zeros((len(pooled), columns.shape[1]))
+        np.add.at(means, places, columns / counts[places, None])
+        values, gap = spread(pooled, means, p)
+        values = self._fill(values, nodes, columns)[self.originals]
+        if self.keeps_labels:
+            values[nodes] = columns
+        return values, gap
 
     def spread(self, nodes: Indices, columns: Floats, p: float) -> tuple[Floats, float]:
         """Return the minimizer for each column of values on `nodes`, as columns, and the largest gap."""
@@ -56,8 +79,8 @@ class Spreader:
         """Return the nodes that no path joins to one of `nodes`."""
         return find_unreached(self.graph, Labels(nodes, np.zeros(len(nodes))))
 
-    def fill(self, values: Floats, nodes: Indices, columns: Floats) -> Floats:
-        """Give each unreached node the values of the nearest reached point or, without points, the mean label."""
+    def _fill(self, values: Floats, nodes: Indices, columns: Floats) -> Floats:
+        """Give unreached nodes the values of the nearest reached point or, without points, the mean."""
         unreached = self.unreached(nodes)
         if self.points is None:
             values[unreached] = columns.mean(axis=0)
@@ -73,9 +96,9 @@ class Spreader:
         if unreached.any():
             source = "the labels as a whole" if self.points is None else "the nearest point that is reached"
             warnings.warn(
-                f"No label reaches {unreached.sum()} of the {self.graph.n} points: they are not connected to a "
-                f"labeled point, and take their answer from {source}. Label one of them, or join them to the "
-                "rest with more edges (a larger k).",
+                f"No label reaches {unreached.sum()} of the {self.graph.n} points: they are not connected "
+                f"to a labeled point, and take their answer from {source}. Label one of them, or join them "
+                "to the rest with more edges (a larger k).",
                 UnreachedWarning,
                 stacklevel=4,
             )
@@ -84,7 +107,7 @@ class Spreader:
 
 def choose_p(
     p: Any,
-    predict: Callable[[Indices, Floats, float], tuple[Floats, float]],
+    predict: Spread,
     nodes: Indices,
     columns: Floats,
     testable: Indices,

@@ -23,8 +23,8 @@ _LEAST_TRUST = 0.3  # so that a sparse class is not passed over
 def suggest_labels(data: Any, budget: int, *, k: int | None = None, labeled: Iterable[Any] = ()) -> Any:
     """Return the `budget` points that are most worth labeling, the best first.
 
-    The candidates are the heaviest members of the dominant sets. Each pick is the one whose diffusion over the
-    graph, at all time scales, covers the most points that are not yet covered, weighted by its set's cohesion.
+    The candidates are the heaviest members of the dominant sets. Each pick is the one whose diffusion over
+    the graph, at all time scales, covers the most points not yet covered, weighted by its set's cohesion.
     The result is deterministic, and a smaller budget gives the start of the same list.
 
     Parameters
@@ -74,13 +74,13 @@ def _covering_picks(graph: Graph, sets: DominantSets, taken: Indices) -> Iterato
 
 
 def _sample(count: int) -> Indices:
-    """Choose the sets that seed cells: most of the first, which crowd into dense classes, and some of the rest."""
+    """Choose the sets that seed cells: most of the first, and some of the rest, for the sparse classes."""
     size = min(count, _MAX_CELLS)
     return np.arange(size) + ((count - size) * np.linspace(0, 1, size) ** 4).astype(int)
 
 
 def _grow_cells(matrix: sp.csr_array, seeds: Indices) -> Indices:
-    """Return the seed nearest to each node, with an edge as long as its resistance, or −1 if there is none."""
+    """Return each node's nearest seed (−1 for none), with an edge as long as its resistance."""
     from scipy.sparse.csgraph import dijkstra
 
     resistances = matrix.copy()
@@ -92,7 +92,7 @@ def _grow_cells(matrix: sp.csr_array, seeds: Indices) -> Indices:
 
 
 def _coverage(matrix: sp.csr_array, cells: Indices) -> Floats:
-    """Return √(H_ab s_b), with H a walk between cells after 1, 2, 4, ... steps and s their shares of the nodes.
+    """Return √(H_ab s_b), for a walk H of 1, 2, 4, ... steps between cells with shares s of the nodes.
 
     The times stand side by side. At each, the square of a row's sum is the share of nodes that it covers.
     """

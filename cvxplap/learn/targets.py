@@ -34,8 +34,10 @@ def as_entries(labels: Any) -> np.ndarray:
 
 def find_labeled(entries: np.ndarray, unlabeled: Any) -> Indices:
     """Return the positions that hold neither NaN, None nor the marker, be it as a number or as text."""
-    markers = {None, unlabeled, str(unlabeled)} if unlabeled is not None else {None}
-    if isinstance(unlabeled, int):
+    markers = {None, unlabeled}
+    if unlabeled is not None:
+        markers.add(str(unlabeled))
+    if isinstance(unlabeled, int | np.integer):
         markers.add(str(float(unlabeled)))
     # NaN and pandas' NA are the values that do not equal themselves.
     known = [entry not in markers and (entry == entry) in _TRUE for entry in entries.tolist()]
@@ -59,7 +61,7 @@ def read_classes(graph: Graph, labels: Any, unlabeled: Any) -> tuple[Indices, np
     entries = as_entries(by_position(graph, labels))
     if entries.shape != (graph.n,):
         raise ValueError(
-            f"The labels must be a dict, or one entry for each of the {graph.n} points, not of shape {entries.shape}."
+            f"The labels must be a dict, or an entry for each of the {graph.n} points, not {entries.shape}."
         )
     nodes = find_labeled(entries, unlabeled)
     if not nodes.size:
@@ -69,6 +71,6 @@ def read_classes(graph: Graph, labels: Any, unlabeled: Any) -> tuple[Indices, np
     except TypeError:
         kinds = sorted({type(entry).__name__ for entry in entries[nodes]})
         raise TypeError(
-            f"The classes mix {' and '.join(kinds)}. If one of them marks unlabeled points, pass it as unlabeled=."
+            f"The classes mix {' and '.join(kinds)}. If one marks unlabeled points, pass it as unlabeled=."
         ) from None
     return nodes, classes, codes

@@ -1,0 +1,303 @@
+"""The estimators: known answers, scikit-learn's conventions and awkward input."""
+
+import pickle
+import subprocess
+import sys
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from sklearn import datasets
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import cvxplap as cl
+from cvxplap.learn import PLaplaceClassifier, PLaplaceRegressor, UnreachedWarning, neighbor_graph
+
+X, TRUTH = datasets.make_blobs(150, centers=[(0, 0), (9, 0), (0, 9)], random_state=0)
+KNOWN = np.concatenate([np.flatnonzero(c == TRUTH)[:3] for c in range(3)])
+
+
+def hide(values, marker=-1, dtype=None):
+    y = np.full(len(values), marker, dtype)
+    y[KNOWN] = values[KNOWN]
+    return y
+
+
+def path(n):
+    return cl.Graph.from_edges([(i, i + 1) for i in range(n - 1)])
+
+
+def expected_failures(estimator):
+    if getattr(estimator, "unlabeled", None) == -1:
+        return {"check_classifiers_classes": "It uses -1 as a class, and exempts scikit-learn's own by name."}
+    return {}
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks(
+    [PLaplaceClassifier(), PLaplaceClassifier(unlabeled=None), PLaplaceRegressor()],
+    expected_failed_checks=expected_failures,
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("model", ["constrained", "penalized", "improved"])
+@pytest.mark.parametrize(("p", "rule"), [(2, "auto"), (1.5, "mass"), (4, "argmax")])
+def test_blobs_are_recovered(model, p, rule):
+    classifier = PLaplaceClassifier(p, model=model, rule=rule).fit(X, hide(TRUTH))
+    assert np.array_equal(classifier.transduction_, TRUTH)
+    assert classifier.predict([[1, -1], [8, 1], [1, 10]]).tolist() == [0, 1, 2]
+
+
+def test_argmax_at_p_2_is_the_harmonic_function():
+    points = np.random.default_rng(0).random((150, 2))
+    classifier = PLaplaceClassifier(rule="argmax", tol=1e-10).fit(points, hide(TRUTH))
+    weights, free = classifier.graph_.matrix.toarray(), np.setdiff1d(np.arange(150), KNOWN)
+    laplacian = (np.diag(weights.sum(axis=1)) - weights)[np.ix_(free, free)]
+    harmonic = np.linalg.solve(laplacian, weights[np.ix_(free, KNOWN)] @ np.eye(3)[TRUTH[KNOWN]])
+    assert classifier.label_distributions_[free] == pytest.approx(harmonic, abs=1e-6)
+
+
+@pytest.mark.parametrize("p", [1.5, 2, 4])
+def test_regressor_on_a_weighted_path(p):
+    weights = np.array([1, 4, 2, 8.0])
+    graph = cl.Graph.from_edges([(0, 1), (1, 2), (2, 3), (3, 4)], weights)
+    steps = np.r_[0, weights ** (-1 / (p - 1))].cumsum()
+    fitted = PLaplaceRegressor(p).fit(graph, [-1.0, np.nan, None, np.nan, 2.0])
+    assert fitted.transduction_ == pytest.approx(-1 + 3 * steps / steps[-1], abs=1e-3)
+
+
+def test_the_penalized_model_can_overrule_a_wrong_label():
+    y = TRUTH.copy()
+    y[0] = (TRUTH[0] + 1) % 3
+    soft = PLaplaceClassifier(model="penalized", model_options={"lam": 0.5})
+    assert soft.fit_predict(X, y)[0] == TRUTH[0]
+    assert np.array_equal(PLaplaceClassifier().fit_predict(X, y), y)
+
+
+@pytest.mark.parametrize(
+    ("classes", "marker", "dtype"),
+    [
+        ([10, 15, 19], -1, int),
+        ([10, 15, 19], np.nan, float),
+        ([10, 15, 2**60 + 1], None, object),
+        (["ant", "bee", "cat"], -1, object),
+        (["ant", "bee", "cat"], -1, "U3"),
+        (["ant", "bee", "cat"], np.nan, object),
+        (["ant", "bee", "cat"], pd.NA, object),
+    ],
+)
+@pytest.mark.parametrize("container", [np.asarray, list, pd.Series])
+def test_the_users_classes_come_back(classes, marker, dtype, container):
+    truth = np.array(classes)[TRUTH]
+    classifier = PLaplaceClassifier().fit(X, container(hide(truth, marker, dtype)))
+    assert classifier.classes_.tolist() == classes
+    assert classifier.transduction_.tolist() == classifier.predict(X).tolist() == truth.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "category", "string"])
+def test_pandas_missing_values_are_unlabeled(dtype):
+    y = pd.Series(TRUTH).astype(dtype)
+    assert PLaplaceClassifier().fit_predict(X, y.where(hide(TRUTH) >= 0)).tolist() == y.tolist()
+
+
+def test_masked_entries_are_unlabeled():
+    y = np.ma.array(hide(TRUTH, 7), mask=hide(TRUTH) < 0)
+    assert np.array_equal(PLaplaceClassifier().fit_predict(X, y), TRUTH)
+
+
+@pytest.mark.parametrize(("unlabeled", "marker"), [(99, 99), (None, np.nan), (np.nan, np.nan)])
+def test_minus_one_can_be_a_class(unlabeled, marker):
+    classifier = PLaplaceClassifier(unlabeled=unlabeled).fit(X, hide(TRUTH - 1, marker))
+    assert classifier.classes_.tolist() == [-1, 0, 1]
+    assert np.array_equal(classifier.transduction_, TRUTH - 1)
+
+
+def test_classes_of_plus_and_minus_one_get_a_hint():
+    with pytest.warns(UserWarning, match="unlabeled=None"):
+        assert PLaplaceClassifier(k=1).fit_predict([[0], [1], [3]], [-1, -1, 1]).tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("estimator", [PLaplaceClassifier(), PLaplaceRegressor(tol=1e-10)])
+@pytest.mark.parametrize(
+    "change", [lambda x: 1000 * x, lambda x: 1e-9 * x, lambda x: x + 1e6, sp.csr_array, pd.DataFrame]
+)
+def test_units_and_containers_change_nothing(estimator, change):
+    points, queries = np.random.default_rng(1).normal(size=(2, 150, 3))
+    y = hide(TRUTH, np.nan)
+    plain, changed = clone(estimator).fit(points, y), clone(estimator).fit(change(points), y)
+    assert changed.transduction_ == pytest.approx(plain.transduction_, abs=1e-5)
+    assert changed.predict(change(queries)) == pytest.approx(plain.predict(queries), abs=1e-5)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("distance", [1e3, 1e20, 1e300])
+def test_a_far_query_gets_probabilities(distance, container):
+    probabilities = (
+        PLaplaceClassifier().fit(container(X), hide(TRUTH)).predict_proba(container([[distance, 0]]))
+    )
+    assert probabilities.min() >= 0 and probabilities.sum() == pytest.approx(1)
+
+
+def test_predictions_are_continuous_and_meet_the_fitted_values():
+    regressor = PLaplaceRegressor().fit(X, hide(X[:, 0], np.nan))
+    assert regressor.predict(X) == pytest.approx(regressor.transduction_, abs=1e-12)
+    assert regressor.predict(X + 1e-7) == pytest.approx(regressor.transduction_, abs=1e-6)
+
+
+def test_the_callers_data_is_neither_changed_nor_kept():
+    points, y = X.copy(), hide(TRUTH)
+    classifier = PLaplaceClassifier().fit(points, y)
+    assert np.array_equal(points, X) and np.array_equal(y, hide(TRUTH))
+    points[:] = 0
+    assert np.array_equal(classifier.predict(X), TRUTH)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_copies_of_a_row_share_their_labels(container):
+    points = container(np.repeat([[0.0], [1], [2]], 40, axis=0))
+    y = np.full(120, np.nan)
+    y[[0, 1, 2, 119]] = 0, 3, 3, 10
+    regressor = PLaplaceRegressor(k=1).fit(points, y)
+    assert not regressor.unreached_.any()
+    assert regressor.transduction_ == pytest.approx(
+        np.r_[0, 3, 3, [2] * 37, [regressor.transduction_[40]] * 40, [10] * 40]
+    )
+    assert 2 < regressor.transduction_[40] < 10
+    assert PLaplaceClassifier().fit_predict(points, y)[:40].tolist() == [0] + [3] * 39
+
+
+@pytest.mark.parametrize("points", [[[5.0]], [[5.0]] * 4, [[0], [0], [0], [1]]])
+def test_the_smallest_tables(points):
+    y = [np.nan] * (len(points) - 1) + [7]
+    for estimator in (PLaplaceClassifier(k=1), PLaplaceRegressor()):
+        assert estimator.fit_predict(points, y) == pytest.approx(7)
+        assert estimator.predict([[5], [9]]) == pytest.approx(7)
+
+
+@pytest.mark.parametrize("form", [lambda w: w, lambda w: w.toarray(), sp.coo_matrix, lambda w: w * 1e-30])
+def test_a_precomputed_graph(form):
+    weights = neighbor_graph(X).matrix
+    classifier = PLaplaceClassifier(affinity="precomputed").fit(form(weights), hide(TRUTH))
+    assert np.array_equal(classifier.transduction_, TRUTH)
+    assert np.array_equal(classifier.predict(form(weights[:20])), TRUTH[:20])
+    assert classifier.predict_proba(np.zeros((1, 150))) == pytest.approx(1 / 3)
+    assert cross_val_score(classifier, form(weights), TRUTH).min() > 0.9
+
+
+def test_an_asymmetric_matrix_needs_the_option():
+    chain = np.eye(3, k=1)
+    with pytest.raises(ValueError, match="symmetrize"):
+        PLaplaceRegressor(affinity="precomputed").fit(chain, [0, np.nan, 1])
+    regressor = PLaplaceRegressor(affinity="precomputed", symmetrize="max")
+    assert regressor.fit_predict(chain, [0, np.nan, 1]) == pytest.approx([0, 0.5, 1])
+
+
+@pytest.mark.parametrize("labels", [{2: 0, 1: 1}, pd.Series({1: 1, 0: np.nan, 2: 0}), [0, np.nan, 1]])
+def test_networkx_labels_go_by_name(labels):
+    network = nx.Graph([(2, 0), (0, 1)])
+    regressor = PLaplaceRegressor().fit(network, labels)
+    assert dict(zip(network, regressor.predict(network), strict=True)) == pytest.approx({2: 0, 0: 0.5, 1: 1})
+    with pytest.raises(ValueError, match="not the graph"):
+        regressor.predict(nx.path_graph(3))
+
+
+def test_unreached_points_follow_the_nearest_reached_one():
+    points = np.r_[X, X[:30] / 10 + [40, 0]]
+    with pytest.warns(UnreachedWarning, match="30 of the 180"):
+        classifier = PLaplaceClassifier().fit(points, np.r_[hide(TRUTH), [-1] * 30])
+    assert classifier.unreached_.tolist() == [False] * 150 + [True] * 30
+    assert np.array_equal(classifier.transduction_, np.r_[TRUTH, [1] * 30])
+
+
+def test_unreached_nodes_follow_the_labels_as_a_whole():
+    graph, labels = cl.Graph.from_edges([(0, 1), (1, 2), (3, 4)], n=6), {0: 2, 1: 5, 2: 5}
+    with pytest.warns(UnreachedWarning):
+        assert PLaplaceRegressor().fit_predict(graph, labels) == pytest.approx([2, 5, 5, 4, 4, 4])
+    with pytest.warns(UnreachedWarning):
+        assert PLaplaceClassifier().fit(graph, labels).label_distributions_[5] == pytest.approx(
+            [1 / 3, 2 / 3]
+        )
+
+
+def test_cross_validation_matches_refitting_by_hand():
+    points = np.random.default_rng(0).random((400, 2))
+    y = np.r_[points[:6, 0], np.full(394, np.nan)]
+    regressor = PLaplaceRegressor([2, 6], cv=6).fit(points, y)
+    for p in (2, 6):
+        refits = [
+            PLaplaceRegressor(p).fit_predict(points, np.where(np.arange(400) == i, np.nan, y))
+            for i in range(6)
+        ]
+        assert regressor.cv_errors_[p] == pytest.approx(np.mean((np.diag(refits) - y[:6]) ** 2))
+    assert regressor.cv_errors_[regressor.p_] == min(regressor.cv_errors_.values())
+    assert np.array_equal(regressor.transduction_, PLaplaceRegressor(regressor.p_).fit_predict(points, y))
+
+
+def test_cross_validation_never_hides_a_whole_class():
+    y = hide(TRUTH)
+    y[KNOWN[:2]] = -1
+    classifier = PLaplaceClassifier("cv").fit(X, y)
+    assert sorted(classifier.cv_errors_) == [1.5, 2, 3, 4, 8] and max(classifier.cv_errors_.values()) < 0.01
+
+
+def test_pipelines_searches_and_pickles():
+    frame, y = pd.DataFrame(X, columns=["a", "b"]), np.where(np.arange(150) % 3, -1, TRUTH)
+    pipeline = make_pipeline(StandardScaler(), PLaplaceClassifier())
+    search = GridSearchCV(pipeline, {"plaplaceclassifier__p": [2, 3]}, cv=KFold(3)).fit(frame, y)
+    assert search.best_score_ == 1  # the unlabeled points do not count against it
+    assert np.array_equal(pickle.loads(pickle.dumps(search.best_estimator_)).predict(frame), TRUTH)
+
+
+def test_the_regressors_score_skips_unlabeled_points():
+    assert PLaplaceRegressor().fit(path(5), {0: 0, 4: 4}).score(path(5), {1: 1, 2: 2}) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "message"),
+    [
+        ({}, np.full(150, -1), "no label"),
+        ({}, TRUTH[:10], "each of the 150"),
+        ({}, X[:, 0], "continuous"),
+        ({}, hide(np.array(list("abc"))[TRUTH], 0, object), "unlabeled="),
+        ({"p": 0.5}, TRUTH, "at least 1"),
+        ({"p": "best"}, TRUTH, "'cv'"),
+        ({"p": []}, TRUTH, "empty"),
+        ({"p": "cv"}, {0: 0, 1: 1}, "two labels"),
+        ({"p": "cv", "cv": 1}, TRUTH, "cv must"),
+        ({"k": 0}, TRUTH, "k must"),
+        ({"rule": "vote"}, TRUTH, "rule must"),
+        ({"model": "poisson"}, TRUTH, "model must"),
+        ({"model_options": {"lam": 1}}, TRUTH, "lam"),
+        ({"affinity": "rbf"}, TRUTH, "affinity must"),
+        ({"affinity": "precomputed"}, TRUTH, "square"),
+    ],
+)
+def test_bad_input_names_the_cause(options, y, message):
+    classifier = PLaplaceClassifier(**options)
+    with pytest.raises((ValueError, TypeError), match=message):
+        classifier.fit(X, y)
+    with pytest.raises(NotFittedError):
+        classifier.predict(X)
+
+
+def test_only_the_estimators_need_scikit_learn():
+    script = """
+import sys
+sys.modules["sklearn"] = None
+from cvxplap.learn import classify
+print(classify([0, 1, 5, 6], {0: "a", 3: "b"}).labels.tolist())
+from cvxplap.learn import PLaplaceClassifier
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert run.stdout.strip() == "['a', 'a', 'b', 'b']"
+    assert "ImportError" in run.stderr and '".[learn]"' in run.stderr

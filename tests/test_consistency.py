@@ -129,7 +129,14 @@ def test_the_discretization_estimate_covers_the_energy(graded, cells):
     error = abs(cl.solve(model).objective / (math.pi / 8 * 1.0222) - 1)
     estimate = cl.discretization_error(model)
     assert error < estimate.objective < 10 * error
-    assert estimate.other.model.grid.shape[0] - 1 == (20 if cells == 10 else cells // 2)
+    assert estimate.other.model.grid.shape[0] - 1 == (15 if cells == 10 else cells // 2)
+
+
+def test_the_discretization_estimate_with_too_many_labels_to_halve():
+    points = np.random.default_rng(0).uniform(size=(20, 2))
+    model = cl.Continuum((points, np.sin(4 * points[:, 0]) * points[:, 1]), 4, resolution=30)
+    error = abs(cl.solve(model).objective / cl.solve(model.with_resolution(200)).objective - 1)
+    assert error < cl.discretization_error(model).objective < 10 * error
 
 
 def test_only_a_continuum_has_a_discretization_error(solution):

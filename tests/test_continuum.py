@@ -139,6 +139,11 @@ def test_the_penalty_on_a_line():
     assert solution.objective == pytest.approx(2 / 3 * 0.36 + 4 * 0.04)
 
 
+def test_a_large_p_is_solved_on_a_graded_grid():
+    solution = cl.solve(cl.Continuum(PAPER, 30, resolution=60))
+    assert solution.at([(0.35, 0.5), (0.5, 0.5)]) == pytest.approx([0.25, 0.5], abs=0.01)  # nearly straight
+
+
 def test_a_heavy_penalty_is_the_constraint():
     hard, soft = (cl.solve(cl.Continuum(PAPER, 4, resolution=20, lam=lam)) for lam in (None, 1e7))
     assert soft.values == pytest.approx(hard.values, abs=1e-5)
@@ -147,7 +152,7 @@ def test_a_heavy_penalty_is_the_constraint():
 def test_power_cones_agree_with_the_fast_solver():
     model = cl.Continuum(PAPER, 4, resolution=40)
     assert model.grid.shape == (41, 41)
-    fast, conic = cl.solve(model), cl.solve(model, solver="clarabel")
+    fast, conic = cl.solve(model), cl.solve(model, solver="clarabel", polish=False)
     assert conic.objective == pytest.approx(fast.objective, rel=2e-8)
     assert conic.values == pytest.approx(fast.values, abs=1e-4)
     assert max(fast.lower_bound, conic.lower_bound) <= min(fast.objective, conic.objective)

@@ -66,7 +66,7 @@ class Diagnosis:
         opening = {
             "kept": "The labels are kept",
             "fading": "The labels are being forgotten in part",
-            "forgotten": "The labels are being forgotten, as spikes on a nearly constant function",
+            "forgotten": "The labels are being forgotten, as spikes on a flattened function",
         }[self.verdict]
         return f"{opening}: {min(max(self.retained, 0), 1):.0%} of their variation reaches their neighbours."
 

@@ -46,7 +46,7 @@ class DiscretizationError:
 def discretization_error(solution: Solution | Continuum, **options: Any) -> DiscretizationError:
     """Estimate the error of a `Continuum` solution from a second solve, with half the cells on each axis.
 
-    Where the labels' grid lines leave too few cells to halve, the second grid has twice the cells instead.
+    Where the labels' grid lines leave too few cells to halve, the second grid has half as many again.
     To err on the safe side, the estimate assumes half the order of convergence that theory gives.
     A model is solved first. `options` go to `solve`.
     """
@@ -56,8 +56,8 @@ def discretization_error(solution: Solution | Continuum, **options: Any) -> Disc
         solution = solve(model, **options)
     cells = np.array(model.grid.shape) - 1
     lines = np.array([len(np.unique(places)) for places in model.label_points.T])
-    ratio = 0.5 if (cells >= 4 * (lines + 1)).all() else 2
-    other_model = model.with_resolution([int(count * ratio) for count in cells])
+    ratio = 0.5 if (cells >= 4 * (lines + 1)).all() else 1.5
+    other_model = model.with_resolution([math.ceil(count * ratio) for count in cells])
     other = solve(other_model, **options)
     # The second grid's error is ratio^-order times this one's; what we see is their difference.
     factor = 1 / abs(ratio ** -(_order(model) / 2) - 1)

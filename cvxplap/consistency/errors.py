@@ -45,7 +45,7 @@ def consistency_error(
         )
     name, p = _read_norm(norm, model.p)
     if name == "tlp":
-        return _transport_distance(solution, truth, p, samples)
+        return _transport_distance(model, solution.values, truth, p, samples)
     if samples is not None:
         raise ValueError("samples= serves only norm='tlp'.")
     if name == "constant" or truth is None:
@@ -110,15 +110,17 @@ def truth_at(truth: Any, points: Floats) -> Floats:
     return truth.model.interpolate(truth.values, points)
 
 
-def _transport_distance(solution: "Solution", truth: Any, p: float, samples: ArrayLike | None) -> float:
+def _transport_distance(
+    model: GraphModel, f: Floats, truth: Any, p: float, samples: ArrayLike | None
+) -> float:
     from scipy.spatial.distance import cdist
 
     if p == math.inf:
         raise ValueError("norm='tlp' needs a finite p.")
     if truth is None:
-        truth = _best_constant(solution.values, p)
-    points = _points(solution.model)
-    places, masses, values = _measure(truth, solution.model, samples)
+        truth = _best_constant(f, p)
+    points = _points(model)
+    places, masses, values = _measure(truth, model, samples)
     if places.shape[1] != points.shape[1]:
         raise ValueError(
             f"The graph's points have {points.shape[1]} coordinates, the truth's {places.shape[1]}."
@@ -128,7 +130,7 @@ def _transport_distance(solution: "Solution", truth: Any, p: float, samples: Arr
             f"Transport from {len(points):,} nodes to {len(places):,} points has too many pairs: the limit "
             f"is {MAX_PAIRS:,}. Pass fewer samples=, or use norm='lp'."
         )
-    return _cheapest_transport(cdist(points, places), np.abs(solution.values[:, None] - values), masses, p)
+    return _cheapest_transport(cdist(points, places), np.abs(f[:, None] - values), masses, p)
 
 
 def _measure(truth: Any, model: GraphModel, samples: ArrayLike | None) -> tuple[Floats, Floats, Floats]:
@@ -142,7 +144,7 @@ def _measure(truth: Any, model: GraphModel, samples: ArrayLike | None) -> tuple[
     lengths = np.diff(limit.bounds).ravel()
     count = max(min(4 * n, MAX_PAIRS / n / 2), 1000)
     cells = (lengths * (count / lengths.prod()) ** (1 / len(lengths))).clip(1, count).astype(int)
-    grid = grid_through(limit.bounds, np.empty((0, len(lengths))), cells.tolist(), graded=False)
+    grid = grid_through(limit.bounds, np.empty((0, len(lengths))), cells.tolist(), depth=None)
     return grid.centres, cell_masses(grid, limit.density), truth_at(truth, grid.centres)
 
 

@@ -15,7 +15,7 @@ from cvxplap.graphs.neighbors import nearest_neighbors
 MAX_CELLS = {1: 4_000_000, 2: 1_500_000, 3: 400_000}
 SAME_LINE = 1e-12  # as a share of a side: a thinner cell would lose its differences to rounding
 # By default: the cells for each unit of an axis's stretched length, and the least and most.
-_DEFAULT_CELLS = {1: (0, 2000, 400_000), 2: (16, 100, 256), 3: (3, 20, 36)}
+_DEFAULT_CELLS = {1: (0, 2000, 400_000), 2: (19, 100, 288), 3: (4, 24, 40)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,17 +134,18 @@ def as_points_in(bounds: Floats, data: ArrayLike, name: str) -> Floats:
     return points.clip(low, high)
 
 
-def grid_through(bounds: Floats, points: Floats, cells: Sequence[int] | None, graded: bool) -> Grid:
+def grid_through(bounds: Floats, points: Floats, cells: Sequence[int] | None, depth: float | None) -> Grid:
     """Return a grid with a node at each point, either graded towards them or uniform between their lines.
 
     `cells` counts the cells on each axis. There are more where the points' own lines need more.
+    They shrink down to `depth` times a point's reach, which is half the way to the next. None is uniform.
     """
     d, lengths, offsets = len(bounds), bounds[:, 1] - bounds[:, 0], points - bounds[:, 0]
     breaks = [_breaks(offsets[:, axis], lengths[axis]) for axis in range(d)]
     _check_size([len(lines) - 1 for lines in breaks], "Each label needs its own lines: use fewer labels.")
-    if graded:
+    if depth is not None:
         reaches = _reaches(offsets, lengths.max())
-        maps = [_stretch(breaks[axis], offsets[:, axis], reaches) for axis in range(d)]
+        maps = [_stretch(breaks[axis], offsets[:, axis], reaches, depth) for axis in range(d)]
     else:
         maps = [(lines, lines / lines[-1]) for lines in breaks]
     if cells is None:
@@ -185,16 +186,16 @@ def _reaches(points: Floats, longest: float) -> Floats:
     return longest / 2 * np.where(gaps > 2 * SAME_LINE, gaps, 1)  # a point given twice is one point
 
 
-def _stretch(breaks: Floats, places: Floats, reaches: Floats) -> tuple[Floats, Floats]:
+def _stretch(breaks: Floats, places: Floats, reaches: Floats, depth: float) -> tuple[Floats, Floats]:
     """Tabulate the coordinate s(x) in which the cells of an axis are equal.
 
-    At a distance r from a point, ds/dx = (r / reach)^(1/3) / r, so that lines leave it like t³. Beyond the reach
-    it is 1 / r, which resolves close points at their own scale. The point that asks for the finest cells has
-    its way. A constant caps their size, and a floor under r keeps them clear of rounding.
+    At a distance r from a point, ds/dx = (r / reach)^(1/3) / r, so that lines leave it like t³. Beyond the
+    reach it is 1 / r, which resolves close points at their own scale. The point that asks for the finest
+    cells has its way. A constant caps their size, and a floor under r keeps them clear of rounding.
     """
     least_reaches = np.full(len(breaks), np.inf)
     np.minimum.at(least_reaches, np.searchsorted((breaks[:-1] + breaks[1:]) / 2, places), reaches)
-    floors = np.maximum(1e-6 * least_reaches, 100 * SAME_LINE * breaks[-1])
+    floors = np.maximum(depth * least_reaches, 100 * SAME_LINE * breaks[-1])
     finest, halves = min(floors.min(), breaks[-1] / 1000), np.diff(breaks) / 2
     steps = (np.geomspace(finest, halves + finest, 300, axis=1) - finest)[:, 1:]
     x = np.unique(np.r_[breaks, (breaks[:-1, None] + steps).flat, (breaks[1:, None] - steps[:, :-1]).flat])

@@ -79,7 +79,9 @@ class Continuum(Model):
         if q is not None or lam is not None:
             self.q = as_exponent(2 if q is None else as_number(q, "q"), "q")
             self.lam = as_number(1 if lam is None else lam, "lam", above=0)
-        self.grid = _make_grid(self.bounds, points, resolution, self.graded)
+        # The cusp blunts as p grows, and cells finer than it needs would only slow the solver.
+        depth = max(1e-16 ** (1 / (self.p - d)), 1e-6) if self.graded else None
+        self.grid = _make_grid(self.bounds, points, resolution, depth)
         nodes = self.grid.nearest(points)
         order = np.argsort(nodes, kind="stable")
         self.labels = Labels(frozen(nodes[order]), frozen(values[order]))
@@ -165,8 +167,6 @@ def _energy_term(grid: Grid, density: Field, cusps: Indices, p: float, sigma: fl
     with np.errstate(divide="ignore"):
         log_weights = 2 * np.log(cell_masses(grid, density)) - np.log(sides).sum(axis=0)
     log_factor = math.log(sigma) - (p + d) * math.log(unit)
-    if cusps.size:
-        log_weights += log_cusp_factors(grid, cusps, p)
     if d == 1:  # both corners see the one edge, whose length then folds into its weight
         log_weights -= p * np.log(sides[0])
     weights = np.exp(log_weights - log_weights.max())
@@ -178,6 +178,8 @@ def _energy_term(grid: Grid, density: Field, cusps: Indices, p: float, sigma: fl
     log_factor += log_weights.max()
     if d == 1:
         return Term(corners[0], corners[1], weights, p, log_factor)
+    if cusps.size:  # inside the power, where the factors stay near 1 however large p is
+        sides = sides * np.exp(-log_cusp_factors(grid, cusps, p) / p)
     heads, tails = (_edge_ends(corners, end) for end in (0, 1))
     spacing = frozen(np.repeat(sides, 2**d, axis=1))
     return Term(heads, tails, np.repeat(weights, 2**d), p, log_factor - d * math.log(2), spacing)
@@ -236,7 +238,7 @@ def _check_well_posed(count: int, p: float, d: int, boundary: Field | None) -> N
         )
 
 
-def _make_grid(bounds: Floats, points: Floats, resolution: Any, graded: bool) -> Grid:
+def _make_grid(bounds: Floats, points: Floats, resolution: Any, depth: float | None) -> Grid:
     if isinstance(grid := resolution, Grid):
         if not np.array_equal(grid.bounds, bounds):
             raise ValueError(f"The grid covers {grid.bounds.tolist()}, not the bounds {bounds.tolist()}.")
@@ -246,8 +248,8 @@ def _make_grid(bounds: Floats, points: Floats, resolution: Any, graded: bool) ->
             )
         return grid
     if resolution is None:
-        return grid_through(bounds, points, None, graded)
+        return grid_through(bounds, points, None, depth)
     counts = list(resolution) if np.ndim(resolution) else [resolution] * len(bounds)
     if len(counts) != len(bounds):
         raise ValueError(f"resolution must be one number, or {len(bounds)}, one an axis, not {resolution}.")
-    return grid_through(bounds, points, [as_count(count, "resolution") for count in counts], graded)
+    return grid_through(bounds, points, [as_count(count, "resolution") for count in counts], depth)

@@ -98,7 +98,7 @@ def plot_solution(
 def _draw_curve(ax: Axes, model: Any, x: Floats, shown: Floats, truth: Any, style: dict[str, Any]) -> None:
     order = np.argsort(x, kind="stable")
     dots = {"marker": ".", "markersize": np.sqrt(_dot_area(len(x))) + 1, "linestyle": "none"}
-    defaults = {} if isinstance(model, Continuum) else dots | {"rasterized": len(x) > 5000}
+    defaults: dict[str, Any] = {} if isinstance(model, Continuum) else dots | {"rasterized": len(x) > 5000}
     ax.plot(x[order], shown[order], **defaults | style)
     if truth is not None:
         line = np.linspace(x.min(), x.max(), 500)
@@ -117,8 +117,8 @@ def _draw_nodes(
         ax.set(xlabel="principal axis 1", ylabel="principal axis 2")
     if edges or (edges is None and graph.points is None and len(graph.heads) <= _MOST_EDGES):
         ax.add_collection(LineCollection(places[graph.edges], colors="0.75", linewidths=0.5, zorder=0))  # type: ignore[arg-type]
-    dots = {"s": _dot_area(graph.n), "linewidths": 0, "rasterized": graph.n > 5000}
-    artist = ax.scatter(*places.T, c=shown, **dots | style)
+    dots: dict[str, Any] = {"s": _dot_area(graph.n), "linewidths": 0, "rasterized": graph.n > 5000}
+    artist = ax.scatter(places[:, 0], places[:, 1], c=shown, **dots | style)
     _mark_labels(ax, places[nodes], shown[nodes], artist)
     if graph.points is None:
         ax.set(xticks=[], yticks=[])
@@ -143,7 +143,7 @@ def _draw_field(
         nodes = nodes[np.abs(grid.points[nodes, 2] - height) <= 1e-3 * np.ptp(model.bounds[2])]
         ax.set_xlabel(f"the slice at z = {height:g}")
     table = model.interpolate(shown, points).reshape(len(y), len(x))
-    artist = ax.imshow(table, origin="lower", extent=tuple(model.bounds[:2].flat), aspect="auto", **style)
+    artist = ax.imshow(table, origin="lower", extent=(x[0], x[-1], y[0], y[-1]), aspect="auto", **style)
     if np.ptp(table) > 1e-9 * np.abs(table).max():
         ax.contour(x, y, table, levels=14, colors="white", linewidths=0.5, alpha=0.6, linestyles="solid")
     _mark_labels(ax, grid.points[nodes, :2], shown[nodes], artist)
@@ -161,7 +161,9 @@ def _label_style(count: int) -> dict[str, Any]:
 
 
 def _mark_labels(ax: Axes, places: Floats, shown: Floats, artist: Any) -> None:
-    ax.scatter(*places.T, c=shown, cmap=artist.cmap, norm=artist.norm, **_label_style(len(places)))
+    ax.scatter(
+        places[:, 0], places[:, 1], c=shown, cmap=artist.cmap, norm=artist.norm, **_label_style(len(places))
+    )
 
 
 def _keep_shape(ax: Axes, places: Floats) -> None:

@@ -73,7 +73,8 @@ def test_every_spelling_gives_the_clean_numbers(save, text):
         ("x,height\n1,2\n\n1,5,3\n", "line 4: the row has more cells"),
         ("x,height\n" + "1,2\n" * 300 + "1,5,3\n", "line 302: the row has more cells"),
         ('x,height\n1,2\n"3,4\n5,6\n', "quotation mark on or after line 3"),
-        ("x;height\n1,234;5\n", "'1,234' may mark decimals or thousands"),
+        ("x;height\n1,234;5\n", "'1,234' may be 1234 or 1.234"),
+        ("x;height\n1.234;5\n", "'1.234' may be 1.234 or 1234"),
     ],
 )
 def test_a_faulty_table_is_refused_with_the_cause(save, text, message):

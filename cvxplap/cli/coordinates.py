@@ -17,7 +17,7 @@ _SERIAL = re.compile(r"|(.*[\W_])?(index|idx|key|no|nr|num|number|row|rowid|reco
 _AXIS = re.compile(
     r"(.*[\W_])?([xyz]|lat|lon|lng|long|latitude|longitude|easting|northing|row|col)([\W_].*)?"
 )
-_TIME = re.compile(r"t|time|day|week|month|year|step|frame|depth|position")
+_VARIABLE = re.compile(r"[a-hj-mo-z]_?\d*|time|day|week|month|year|step|frame|depth|position")
 _DATE = re.compile(r"(.*[\W_])?(date|datetime|timestamp)([\W_].*)?")
 _MOST_CATEGORIES = 100
 _MOST_WITNESSES = 2000
@@ -42,7 +42,7 @@ def read_coordinates(
     if chosen and label in picked:
         raise ValueError(f"The column {table.name(label)!r} holds the labels, so it cannot be a coordinate.")
     read = {column: table.numbers(column) for column in picked if column not in skipped}
-    _refuse_totals(table, [numbers for numbers, _ in read.values()])
+    _refuse_totals(table, [numbers for numbers, _ in (*read.values(), table.numbers(label))])
     reasons = {column: _objection(table.header[column], *read[column]) for column in read}
     if not chosen and all(reasons.values()):  # alone, a count or a date is a position on a line
         reasons = {
@@ -90,7 +90,7 @@ def _objection(name: str, numbers: Floats, is_text: Mask) -> str:
     if (known != np.round(known)).any() or len(np.unique(known)) < len(known):
         return ""
     counts_up = np.ptp(known) == len(known) - 1 and (known.min() in (0, 1) or (np.diff(known) == 1).all())
-    places = _AXIS.fullmatch(heading(name)) or _TIME.fullmatch(heading(name))
+    places = _AXIS.fullmatch(heading(name)) or _VARIABLE.fullmatch(heading(name))
     return "row number" if _SERIAL.fullmatch(heading(name)) or (counts_up and not places) else ""
 
 
@@ -120,12 +120,13 @@ def _indicators(table: Table, column: int) -> dict[str, Floats]:
 
 def _refuse_totals(table: Table, columns: list[Floats]) -> None:
     """Refuse a last row that sums the others, which would pass for a far-off labeled point."""
-    sums = [
-        (np.nansum(numbers[:-1]), numbers[-1]) for numbers in columns if np.count_nonzero(numbers[:-1]) > 2
+    adds_up = [
+        bool(numbers[-1] and np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-6, atol=0))
+        for numbers in columns
+        if not np.isnan(numbers[-1]) and np.count_nonzero(np.abs(numbers[:-1]) > 0) > 1
     ]
-    adds_up = [total != 0 and abs(total - last) <= 1e-6 * abs(total) for total, last in sums if last == last]
-    first = next(fold(cell) for cell in table.cells[-1] if cell.strip())
-    if len(table) > 5 and adds_up and (all(adds_up) or (TOTAL.fullmatch(first) and any(adds_up))):
+    named = TOTAL.fullmatch(next(fold(cell) for cell in table.cells[-1] if cell.strip()))
+    if (named and any(adds_up)) or (len(table) > 5 and len(adds_up) > 1 and all(adds_up)):
         raise ValueError(f"{table.path}, line {table.lines[-1]}: this row holds totals. Remove it.")
 
 

@@ -65,16 +65,16 @@ def read_numbers(cells: Sequence[str], decimal: str) -> Floats:
     return np.array([known[cell] for cell in cells])
 
 
-def find_decimal_mark(cells: Iterable[str]) -> str:
+def find_decimal_mark(cells: Iterable[str], separator: str) -> str:
     """Return "." or ",": the mark with which more of the cells are numbers."""
-    readings = [
-        (cell, read_number(cell, "."), read_number(cell, ",")) for cell in cells if not cell.isdigit()
-    ]
-    lead = sum(math.isnan(comma) - math.isnan(point) for _, point, comma in readings)
-    unclear = [cell for cell, point, comma in readings if "," in cell and not math.isnan(point + comma)]
-    if lead == 0 and unclear:
-        raise ValueError(
-            f"The comma in {unclear[0]!r} may mark decimals or thousands. "
-            "Pass --decimal comma or --decimal point."
-        )
+    readings = {
+        cell: (read_number(cell, "."), read_number(cell, ",")) for cell in cells if not cell.isdigit()
+    }
+    lead = sum(math.isnan(comma) - math.isnan(point) for point, comma in readings.values())
+    for cell, (point, comma) in readings.items():
+        # Semicolons go with decimal commas, so beside them even 1.234 is in doubt.
+        if lead == 0 and abs(point - comma) > 0 and ("," in cell or separator == ";"):
+            raise ValueError(
+                f"{cell!r} may be {point:g} or {comma:g}. Pass --decimal point or --decimal comma."
+            )
     return "," if lead < 0 else "."

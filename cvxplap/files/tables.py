@@ -93,7 +93,9 @@ class Table:
                     raise ValueError(_too_long(self.path, self.lines[row], len(header)))
         cells = self.cells[:, : len(header)]
         if decimal is None:
-            decimal = find_decimal_mark(cells[:: cells.size // _SAMPLE_CELLS + 1].ravel().tolist())
+            decimal = find_decimal_mark(
+                cells[:: cells.size // _SAMPLE_CELLS + 1].ravel().tolist(), self.separator
+            )
         return replace(self, header=tuple(header), cells=cells, decimal=decimal)
 
 

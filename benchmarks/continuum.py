@@ -54,11 +54,11 @@ CASES = {
 if __name__ == "__main__":
     for warm_up in ({0: 0, 1: 1}, PAPER):
         cl.solve(cl.Continuum(warm_up, 4, resolution=40))
-    print("| Problem | Cells | Seconds | Error | Estimate |")
+    print("| Problem | Cells | CPU seconds | Error | Estimate |")
     for name, (options, truth) in CASES.items():
-        start = time.perf_counter()
+        start = time.process_time()
         solution = cl.solve(cl.Continuum(**options))
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - start
         cells = " × ".join(str(count - 1) for count in solution.model.grid.shape)
         accuracy = "" if "--times-only" in sys.argv else errors(solution, truth)
         print(f"| {name} | {cells} | {seconds:.2f} | {accuracy} |", flush=True)

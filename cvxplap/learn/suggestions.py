@@ -17,15 +17,15 @@ from cvxplap.learn.rules import affinity_matrix
 _MAX_CELLS = 1000  # diffusion between the cells is dense
 _MAX_DOUBLINGS = 12
 _WIDEST_COVER = 0.7  # a diffusion that covers more of the graph says little about where it began
-_LEAST_TRUST = 0.3  # so that a sparse class is not passed over
+_NEARBY_DOUBLINGS = 3  # a set is compared with those that a walk of 8 steps reaches
 
 
 def suggest_labels(data: Any, budget: int, *, k: int | None = None, labeled: Iterable[Any] = ()) -> Any:
     """Return the `budget` points that are most worth labeling, the best first.
 
     The candidates are the heaviest members of the dominant sets. Each pick is the one whose diffusion over
-    the graph, at all time scales, covers the most points not yet covered, weighted by its set's cohesion.
-    The result is deterministic, and a smaller budget gives the start of the same list.
+    the graph, at all time scales, covers the most points not yet covered, weighted by its set's size and
+    cohesion. A smaller budget gives the start of the same list.
 
     Parameters
     ----------
@@ -68,9 +68,17 @@ def _covering_picks(graph: Graph, sets: DominantSets, taken: Indices) -> Iterato
     by_cohesion = np.argsort(-sets.cohesion, kind="stable")
     numbers, firsts = np.unique(cells[representatives[by_cohesion]], return_index=True)
     best_sets = by_cohesion[firsts[numbers >= 0]]
-    trust = np.maximum(sets.cohesion[best_sets] / sets.cohesion.max(), _LEAST_TRUST)
-    for cell in _greedy_cover(_coverage(matrix, cells), trust, np.setdiff1d(cells[taken], -1)):
+    times = _coverage(matrix, cells)
+    trust = _trust(sets, best_sets, nearby=times[: _NEARBY_DOUBLINGS + 1][-1] ** 2)
+    for cell in _greedy_cover(np.hstack(times), trust, np.setdiff1d(cells[taken], -1)):
         yield representatives[best_sets[cell]]
+
+
+def _trust(sets: DominantSets, chosen: Indices, nearby: Floats) -> Floats:
+    """Favour large sets, and ones more cohesive than those nearby: a sparse class then has its turn too."""
+    sizes = 1 / np.bincount(sets.labels + 1, sets.weights**2)[1:][chosen]
+    cohesion = sets.cohesion[chosen]
+    return np.sqrt(sizes) * cohesion * nearby.sum(axis=1) / (nearby @ cohesion)
 
 
 def _sample(count: int) -> Indices:
@@ -91,10 +99,10 @@ def _grow_cells(matrix: sp.csr_array, seeds: Indices) -> Indices:
     return numbers[np.maximum(sources, -1)]
 
 
-def _coverage(matrix: sp.csr_array, cells: Indices) -> Floats:
+def _coverage(matrix: sp.csr_array, cells: Indices) -> list[Floats]:
     """Return √(H_ab s_b), for a walk H of 1, 2, 4, ... steps between cells with shares s of the nodes.
 
-    The times stand side by side. At each, the square of a row's sum is the share of nodes that it covers.
+    At each of these times, the square of a row's sum is the share of nodes that it covers.
     """
     inside = np.flatnonzero(cells >= 0)
     membership = sp.csr_array(
@@ -111,7 +119,7 @@ def _coverage(matrix: sp.csr_array, cells: Indices) -> Floats:
         if np.median(covers.sum(axis=1)) ** 2 > _WIDEST_COVER:
             break
         times.append(covers)
-    return np.hstack(times)
+    return times
 
 
 def _greedy_cover(coverage: Floats, trust: Floats, taken: Indices) -> Iterator[int]:

@@ -102,8 +102,10 @@ def test_a_constraint_holds_only_within_its_domain():
 
 
 def test_a_constraint_that_costs_nothing():
-    model = cl.Penalized(path(3), {0: 0, 2: 1}, math.inf)
-    assert cl.solve(model, constraints=lambda f: f[1] >= 0.9).objective < 1e-12
+    model = cl.Penalized(path(9), {0: 0.1, 8: 1}, math.inf)
+    solution = cl.solve(model, constraints=lambda f: cp.mean(f) == 0.9)
+    assert (solution.objective, solution.gap) == (0, 0)
+    assert solution.values.mean() == pytest.approx(0.9)
 
 
 def test_scs_and_grouped_norms():

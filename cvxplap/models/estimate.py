@@ -30,7 +30,9 @@ def estimate(program: Program) -> Floats:
         weights = conductances(stage, values, 1e-3 if step else 1)
         target = solve_laplacian(*program.edges, weights, program.known, tol=1e-6).clip(lowest, highest)
         values = _best_between(stage, values, target)
-    return values
+    # Under a weak penalty the minimizer is constant to rounding, and the least ripple would set the scale.
+    flat = np.where(program.free, np.median(values[program.free]), values).clip(lowest, highest)
+    return min(values, flat, key=program.log_objective)
 
 
 def conductances(program: Program, values: Floats, floor: float) -> Floats:

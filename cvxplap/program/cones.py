@@ -9,6 +9,7 @@ where f = estimate + step · move. At the estimate every t_g is well below 1, wh
 """
 
 import math
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -19,10 +20,17 @@ from cvxplap.program.program import Program, Term, exp, joined, norms
 
 POWER, SECOND_ORDER = "power cones", "second-order cones"
 
-# Clarabel stalls least when it starts outside the solution. All three were found by experiment.
-_HEADROOM = 30  # at the estimate, t ≤ 1 / _HEADROOM
-_OBJECTIVE = 0.1  # the scaled objective at the estimate
-_STEP = 10  # one unit of `move`, in typical units of a difference
+
+class Scaling(NamedTuple):
+    """The sizes that a solver likes, as found by experiment."""
+
+    headroom: float  # at the estimate, t ≤ 1 / headroom
+    objective: float  # the scaled objective at the estimate
+    step: float  # one unit of `move`, in typical units of a difference
+
+
+INTERIOR_POINT = Scaling(30, 0.1, 10)  # Clarabel stalls least when it starts well outside the solution
+FIRST_ORDER = Scaling(1, 100, 1)
 
 
 class ConeProgram:
@@ -34,6 +42,7 @@ class ConeProgram:
         A value for each of the program's nodes. It sets the origin and the units, never the minimizer.
     encoding : "power cones" or "second-order cones"
         The latter round 1/p to a fraction. The exponents 1 and 2 need neither.
+    scaling : Scaling
 
     Attributes
     ----------
@@ -45,11 +54,13 @@ class ConeProgram:
         What the problem has turned out to be.
     """
 
-    def __init__(self, program: Program, estimate: Floats, encoding: str = POWER) -> None:
+    def __init__(
+        self, program: Program, estimate: Floats, encoding: str = POWER, scaling: Scaling = INTERIOR_POINT
+    ) -> None:
         self.program, self.estimate = program, estimate
         finite = [number for number, term in enumerate(program.terms) if term.p < math.inf]
         self.parts = [part for number in finite if (part := _Part(program, number, estimate)).groups.size]
-        self.step, self.log_unit = self._choose_units()
+        self.step, self.log_unit = self._choose_units(scaling)
         self.unknown = substitute_labels(program, estimate, self.step)
         self.f = self.unknown[: program.size] if program.size < len(estimate) else self.unknown
         (self.move,) = self.unknown.variables() or [None]
@@ -65,15 +76,18 @@ class ConeProgram:
         if exponents <= {1, 2}:
             self.encoding = "a quadratic program" if 2 in exponents else "a linear program"
 
-    def _choose_units(self) -> tuple[float, float]:
+    def _choose_units(self, scaling: Scaling) -> tuple[float, float]:
         """Set each part's units. Return the unit of `move`, and the logarithm of the objective's."""
         span = spread(self.estimate)
         if not self.parts:
             return float(np.abs(self.program.terms[0].differences(self.estimate)).max(initial=0)) or span, 0.0
         log_cost = _log_cost(self.parts, span)
+        log_share = log_cost - math.log(sum(part.groups.size for part in self.parts))
         for part in self.parts:
-            part.choose_units(log_cost - math.log(sum(part.groups.size for part in self.parts)), span)
-        return _STEP * self.parts[0].typical_difference(), log_cost - math.log(_OBJECTIVE)
+            part.choose_units(log_share, span, scaling.headroom)
+        step = scaling.step * self.parts[0].typical_difference()
+        # Parts of f can move as a whole, far further than their differences suggest.
+        return max(step, span / 1000), log_cost - math.log(scaling.objective)
 
     def _slopes(self) -> tuple[cp.Expression, cp.Expression]:
         """For p = inf, return scaled differences and their ceiling: 1 under a penalty, else a variable."""
@@ -118,11 +132,11 @@ class _Part:
         self.lengths = np.ones(self.groups.size) if term.spacing is None else term.spacing.min(axis=0)
         self.constraints: list[cp.Constraint] = []
 
-    def choose_units(self, log_share: float, span: float) -> None:
+    def choose_units(self, log_share: float, span: float, headroom: float) -> None:
         """Give each norm the size at which it costs an equal share, or its estimate if that is more."""
         log_steepest = np.log(span / self.lengths)
         fair = np.clip((log_share - self.log_weights) / self.term.p, log_steepest - 30, log_steepest)
-        self.units = np.maximum(np.exp(fair), norms(self.origin)) * _HEADROOM ** (1 / self.term.p)
+        self.units = np.maximum(np.exp(fair), norms(self.origin)) * headroom ** (1 / self.term.p)
 
     def typical_difference(self) -> float:
         """Return the median unit, as a difference of values."""
@@ -155,15 +169,15 @@ class _Part:
     def dual(self, log_unit: float) -> tuple[Floats, float]:
         """Return the multipliers of the differences, as `Term.derivative` would give them."""
         term, smallest = self.term, self.units.min()
+        scales, log_unit = smallest / self.units, log_unit - math.log(smallest)
         if term.spacing is not None:
-            scaled = -np.reshape(self.constraints[0].dual_value[1], term.spacing.shape) / term.spacing
-            return scaled * (smallest / self.units), log_unit - math.log(smallest)
-        up, down = (np.abs(np.atleast_2d(constraint.dual_value)) for constraint in self.constraints[:2])
-        if term.p == 1:  # up + down is the capacity, but only to the solver's absolute tolerance
-            heaviest = term.weights.max()
-            used = (up - down) / np.maximum(up + down, np.finfo(float).tiny)
-            return used * (term.weights / heaviest), term.log_factor + math.log(heaviest)
-        return (up - down) * (smallest / self.units), log_unit - math.log(smallest)
+            multipliers = np.reshape(self.constraints[0].dual_value[1], term.spacing.shape)
+            return -multipliers / term.spacing * scales, log_unit
+        amounts = np.atleast_2d(self.constraints[0].dual_value - self.constraints[1].dual_value) * scales
+        if term.p == 1:  # the solver keeps to an edge's capacity only within its absolute tolerance
+            capacities = np.exp(self.log_weights - log_unit)
+            amounts = amounts.clip(-capacities, capacities)
+        return amounts, log_unit
 
 
 def _log_cost(parts: list[_Part], span: float) -> float:

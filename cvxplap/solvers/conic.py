@@ -1,8 +1,10 @@
 """The CVXPY program on Clarabel or SCS, in one encoding after another."""
 
+import math
 import threading
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,19 +13,24 @@ import numpy as np
 
 from cvxplap.arrays import Floats
 from cvxplap.models.estimate import conductances, estimate
-from cvxplap.program import Flow, Program
-from cvxplap.program.cones import POWER, SECOND_ORDER, ConeProgram
+from cvxplap.program import Flow, Program, Term
+from cvxplap.program.cones import FIRST_ORDER, INTERIOR_POINT, POWER, SECOND_ORDER, ConeProgram
 from cvxplap.program.program import exp, joined
 from cvxplap.solvers.iterate import Iterate
 
 Constraints = Callable[[ConeProgram], list[cp.Constraint]]
 
-# Each attempt is an encoding and a tolerance. It takes its scale from the best answer so far.
+# Each attempt is an encoding, a tolerance and a limit on iterations. The best answer so far sets its scale.
 _ATTEMPTS = {
-    "clarabel": ((POWER, 1e-9), (SECOND_ORDER, 1e-10), (POWER, 1e-10), (SECOND_ORDER, 1e-12)),
-    "scs": ((POWER, 1e-5), (SECOND_ORDER, 1e-6), (POWER, 1e-7), (SECOND_ORDER, 1e-9)),
+    "clarabel": (
+        (POWER, 1e-9, 150),
+        (SECOND_ORDER, 1e-10, 100),
+        (POWER, 1e-10, 150),
+        (SECOND_ORDER, 1e-12, 100),
+    ),
+    "scs": ((POWER, 1e-4, 1000), (POWER, 1e-6, 3000), (SECOND_ORDER, 1e-7, 20_000), (POWER, 1e-9, 20_000)),
 }
-_SHARPER = {"clarabel": 1e-2, "scs": 1e-1}  # nothing polishes the answer for p = 1
+_SCALINGS = {"clarabel": INTERIOR_POINT, "scs": FIRST_ORDER}
 _COMPILING = threading.Lock()  # the filters of `warnings` belong to the whole process
 
 
@@ -56,14 +63,15 @@ def conic_iterates(
         yield Iterate(guess, None, "no cones")
         return
     linear = program.terms[0].p == 1
-    for encoding, tol in _ATTEMPTS[solver]:
-        cones = ConeProgram(program, guess, encoding)
+    for encoding, tol, limit in _ATTEMPTS[solver]:
+        stated = _cap_capacities(program, guess) if linear and constraints is None else program
+        cones = ConeProgram(stated, guess, encoding, _SCALINGS[solver])
         problem = cones.problem
         if constraints is not None:
             problem = cp.Problem(problem.objective, problem.constraints + constraints(cones))
-        answered, trouble = run(
-            problem, solver, max(tol * _SHARPER[solver], 1e-13) if linear else tol, max_iter
-        )
+        if linear:  # nothing polishes the answer, and iterations are cheap
+            tol, limit = max(tol / 100, 1e-13), 5 * limit
+        answered, trouble = run(problem, solver, tol, max_iter or limit)
         if not answered:
             yield Iterate(np.nan_to_num(program.known, nan=program.bounds[0]), None, cones.encoding, trouble)
             continue
@@ -75,6 +83,32 @@ def conic_iterates(
             guess = min(guess, values.clip(*program.bounds), key=program.log_objective)
         elif not trouble:
             guess = values
+
+
+def _cap_capacities(program: Program, values: Floats) -> Program:
+    """Lower the weights of edges with p = 1 to twice all the flow that there can be.
+
+    The minimizers stay the same, and a flow that fits the new program fits the old. But the solver is spared
+    capacities that dwarf the flow, in whose rounding it would be lost.
+    """
+    log_cost = program.log_objective(values)
+    if len(program.terms) == 1:  # each unit of flow between labels costs at least their least difference
+        log_most = log_cost - math.log(np.diff(np.unique(program.known[~program.free])).min())
+    else:  # the labels' forces add up to most if they share the whole cost evenly
+        energy, penalty = program.terms
+        q, log_weight = penalty.p, penalty.log_factor + math.log(penalty.weights.sum())
+        log_most = math.log(q) + log_cost + (log_weight - log_cost) / q
+        if energy.p == 1 and energy.weights.size:
+            log_most = min(log_most, energy.log_factor + math.log(2 * energy.weights.sum()))
+    log_most += math.log(2)
+
+    def capped(term: Term) -> Term:
+        if term.p > 1:
+            return term
+        logs = np.minimum(np.log(term.weights) + term.log_factor, log_most)
+        return replace(term, weights=np.exp(logs - log_most), log_factor=log_most)
+
+    return replace(program, terms=tuple(map(capped, program.terms)))
 
 
 def _flow(cones: ConeProgram, values: Floats) -> Flow | None:
@@ -106,7 +140,7 @@ def _flatten_plateaus(program: Program, values: Floats) -> Floats:
     return min(candidates, key=program.log_objective)
 
 
-def run(problem: cp.Problem, solver: str, tol: float, max_iter: int | None = None) -> tuple[bool, str]:
+def run(problem: cp.Problem, solver: str, tol: float, max_iter: int) -> tuple[bool, str]:
     """Solve `problem`. Return whether its variables now hold an iterate, and what went wrong, if anything.
 
     Unlike `problem.solve`, this neither warns nor raises, and it keeps the last iterate of a stall.
@@ -114,9 +148,9 @@ def run(problem: cp.Problem, solver: str, tol: float, max_iter: int | None = Non
     with _COMPILING, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         data, chain, inverse = problem.get_problem_data(solver.upper(), solver_opts={})
-    options: dict[str, Any] = {"eps_abs": tol, "eps_rel": tol, "max_iters": max_iter or 20_000}
+    options: dict[str, Any] = {"eps_abs": tol, "eps_rel": tol, "max_iters": max_iter}
     if solver == "clarabel":
-        options = {"tol_gap_abs": tol, "tol_gap_rel": tol, "tol_feas": tol, "max_iter": max_iter or 150}
+        options = {"tol_gap_abs": tol, "tol_gap_rel": tol, "tol_feas": tol, "max_iter": max_iter}
         options |= {"max_threads": 1, "min_terminate_step_length": 1e-3}
     answer = chain.solve_via_data(problem, data, solver_opts=options)
     if isinstance(answer, dict):

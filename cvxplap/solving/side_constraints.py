@@ -1,6 +1,7 @@
 """`solve` with further convex constraints of the user's own."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -22,8 +23,6 @@ from cvxplap.solvers.iterate import Iterate
 from cvxplap.solving.dispatch import solve
 from cvxplap.solving.solution import ConvergenceError, Solution
 
-_NO_POINTWISE = "Nothing is proved about single values."
-
 
 def solve_constrained(
     model: Model, constraints: Callable[[Any], Any], solver: str, tol: float, max_iter: int | None
@@ -34,48 +33,59 @@ def solve_constrained(
         free = solve(model, tol=min(tol, 1e-8))
     except ConvergenceError as error:
         free = error.solution
-    leeway = tol * spread(model.program.anchored(free.values))
-    start = None if side.hold(free.values, leeway) else _nearest_feasible(model, side, free.values)
-    if free.gap <= tol and side.hold(free.values, leeway):
-        return replace(
-            free, note="The minimizer without the side constraints meets them, so its proof stands."
-        )
-    start = model.program.anchored(free.values) if start is None else _rough(model.program, side, start)
+    start = model.program.anchored(free.values)
+    if not side.hold(free.values, tol * spread(start)):
+        start = _nearest_feasible(model, side, free.values)  # which also fills the user's own variables
+    if free.gap <= tol and side.hold(free.values, tol * spread(model.program.anchored(free.values))):
+        return replace(free, note="The minimizer without side constraints meets them, so its proof stands.")
 
-    log_bound = log(free.lower_bound)
-    best, previous, proof = None, math.nan, "the optimum without them"
-    for iterate, log_proved in _attempts(model.program, side, solver, start, max_iter):
-        if log_proved > log_bound:
-            log_bound, proof = log_proved, "a flow and the multipliers of the affine ones"
-        values = frozen(iterate.values[: model.program.size])
-        if iterate.stopped or not side.hold(values, leeway := 10 * tol * spread(iterate.values)):
-            continue
-        log_objective = model.log_objective(values)
-        gap = relative_gap(log_bound, log_objective, model.program)
-        note = (
-            f"The side constraints hold to {leeway:.0e} in the values. The lower bound is proved by {proof}."
-        )
-        lower_bound = min(exp(min(log_bound, log_objective)) * (1 - ROUNDING), np.finfo(float).max)
-        best = Solution(model, values, exp(log_objective), lower_bound, gap, solver=solver)
-        best = replace(best, encoding=iterate.method, note=f"{note} {_NO_POINTWISE}")
-        if gap <= tol:
+    start, best, previous = _rough(model.program, side, start), None, math.nan
+    # Values that are feasible to tol leave the objective uncertain by its exponent times as much.
+    close = tol * max([10, *(term.p for term in model.program.terms if term.p < math.inf)])
+    for best in _feasible_answers(free, side, solver, start, tol, max_iter):
+        log_objective = model.log_objective(best.values)
+        if best.gap <= tol:
             return best
-        if (difference := abs(log_objective - previous)) <= tol:
-            agreed = (
-                f"Optimality is not proved to tol, but two solves agree on the objective to {difference:.0e}."
-            )
-            return replace(best, note=f"{note} {agreed} {_NO_POINTWISE}")
+        if (difference := abs(log_objective - previous)) <= close:
+            agreed = f"two solves agree on the objective to {difference:.0e}"
+            return replace(best, note=f"Optimality is not proved to tol, but {agreed}. {best.note}")
         previous = log_objective
     if best is None:
-        values = frozen(start[: model.program.size])
-        note = "These values may break the side constraints."
+        values, note = frozen(start[: model.program.size]), "These values may break the side constraints."
         best = Solution(model, values, model.objective(values), free.lower_bound, math.inf, note=note)
     raise ConvergenceError(
         f"Under the side constraints, {solver} gave no feasible answer with a gap of {tol:g}, nor two that "
-        f"agree so closely. Raise {'max_iter' if max_iter else 'tol'}, or loosen constraints that are barely "
-        "feasible.",
+        f"agree. Raise {'max_iter' if max_iter else 'tol'}, or loosen constraints that are barely feasible.",
         best,
     )
+
+
+def _feasible_answers(
+    free: Solution, side: SideConstraints, solver: str, start: Floats, tol: float, max_iter: int | None
+) -> Iterator[Solution]:
+    """Yield each attempt that ran to its end and meets the constraints, with the best bound so far."""
+    model, log_bound, proof = free.model, log(free.lower_bound), "is that of the model without them"
+    for iterate, log_proved in _attempts(model.program, side, solver, start, max_iter):
+        if log_proved > log_bound:
+            log_bound, proof = log_proved, "is proved by a flow and the multipliers of the affine ones"
+        values, leeway = iterate.values[: model.program.size].copy(), 10 * tol * spread(iterate.values)
+        nodes, labels = model.labels.nodes, model.labels.values
+        if model.p == math.inf and np.abs(values[nodes] - labels).max() <= leeway / 2:
+            values[nodes] = labels  # a penalty that tends to 0 has no relative gap until it gets there
+        if iterate.stopped or model.violation(values) > leeway or not side.hold(values, leeway):
+            continue
+        log_objective = model.log_objective(values)
+        yield Solution(
+            model,
+            frozen(values),
+            exp(log_objective),
+            lower_bound=min(exp(min(log_bound, log_objective)) * (1 - ROUNDING), sys.float_info.max),
+            gap=relative_gap(log_bound, log_objective, model.program),
+            solver=solver,
+            encoding=iterate.method,
+            note=f"The side constraints hold to {leeway:.0e} in the values, and the lower bound {proof}. "
+            "Nothing is proved about single values.",
+        )
 
 
 def _nearest_feasible(model: Model, side: SideConstraints, values: Floats) -> Floats:
@@ -94,7 +104,7 @@ def _nearest_feasible(model: Model, side: SideConstraints, values: Floats) -> Fl
         if model.p == math.inf and isinstance(model, Penalized) and len(model.graph.heads):
             stated.append(cp.abs(f[model.graph.heads] - f[model.graph.tails]) <= (model.graph.epsilon or 1))
         distance = sum(cp.sum_squares(move) for move in f.variables())
-        if run(cp.Problem(cp.Minimize(distance), stated), "clarabel", 1e-9)[0]:
+        if run(cp.Problem(cp.Minimize(distance), stated), "clarabel", 1e-9, 200)[0]:
             return np.array(f.value)
     raise ValueError(
         "The side constraints are infeasible: no values were found that meet them and the model."

@@ -30,7 +30,7 @@ def prove_gap(program: Program, values: Floats, flow: BalancedFlow | None) -> Ga
     log_objective = program.log_objective(values)
     if log_objective == -math.inf:
         return Gap(log_objective, log_objective, 0.0)
-    doubt = ROUNDING * (abs(log_objective) + 100) + sum(
+    doubt = ROUNDING * (abs(log_objective) + 20) + sum(
         log_factor_error(term.log_factor) + ROUNDING * term.p for term in program.terms if len(term.weights)
     )
     if not program.free.any():

@@ -7,26 +7,27 @@ import scipy.sparse as sp
 
 from cvxplap.arrays import Floats
 from cvxplap.certificates.balance import balance
-from cvxplap.certificates.gap import Gap, log_loads
+from cvxplap.certificates.gap import Gap, log_loads, prove_gap
 from cvxplap.certificates.rounding import ROUNDING, enclose_sum, log_factor_error
 from cvxplap.program import Flow, Program, Term
 from cvxplap.program.program import joined, norms
 
 
-def prove_error_bound(program: Program, values: Floats, flow: Flow | None, gap: Gap) -> tuple[float, str]:
+def prove_error_bound(program: Program, values: Floats, flow: Flow | None) -> tuple[float, str]:
     """Return a bound on the error of feasible `values` or, if none can be proved, infinity and the reason."""
-    if gap.relative == 0:  # no node is free, or no edge has a difference
+    if not program.free.any() or not any(term.edge_differences(values).any() for term in program.terms):
         return 0.0, ""
     if program.terms[0].p == 1:
         return math.inf, "For p = 1 the minimizer need not be unique, so no bound on the values is proved."
     bound = math.inf
     with np.errstate(all="ignore"):
-        if any(term.width > 1 for term in program.terms):
-            bound = _bound_from_convexity(program, values, gap)
+        if flow is not None and any(term.width > 1 for term in program.terms):
+            bound = _bound_from_convexity(program, values, prove_gap(program, values, balance(program, flow)))
         elif flow is not None:
             bound = _bound_from_flow(program, values, flow)
     if bound < math.inf:
-        return bound, ""
+        low, high = program.bounds
+        return min(bound, (high - low) * (1 + ROUNDING)), ""
     if any(term.p == 1 for term in program.terms):
         return (
             math.inf,

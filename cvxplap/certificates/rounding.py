@@ -17,7 +17,7 @@ TINY = float(np.finfo(float).smallest_subnormal)
 
 def log_factor_error(log_factor: float) -> float:
     """Bound the error of a term's `log_factor`, a sum of logarithms of which all but one are below 50 in size."""
-    return ROUNDING * (abs(log_factor) + 100)
+    return 16 * UNIT * (abs(log_factor) + 50)
 
 
 @compiled

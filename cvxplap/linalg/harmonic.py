@@ -17,9 +17,10 @@ def solve_laplacian(
     """Minimize Σ c (f_head − f_tail)² where `known` is NaN, to about `tol` of the known values' range."""
     term = Term(heads.astype(np.int32), tails.astype(np.int32), conductances.astype(float), 2.0)
     reduction = Reduction(Program((term,), known, len(known)))
-    (term,), n = reduction.program.terms, reduction.program.size
+    n = reduction.program.size
     values = np.nan_to_num(reduction.program.known)
     if n:
+        (term,) = reduction.program.terms
         matrix = Laplacian.from_edges(n, term.heads, term.tails)
         matrix.assemble(term.weights.copy())
         inverse = Multigrid(matrix)

@@ -119,6 +119,17 @@ class Program:
         fixed = self.known[~self.free]
         return float(fixed.min()), float(fixed.max())
 
+    @property
+    def offset(self) -> float:
+        """A number that brings the fixed values near 0, and can be subtracted from them exactly (Sterbenz)."""
+        low, high = self.bounds
+        return low if high - low <= min(abs(low), abs(high)) else 0.0
+
+    def feasible(self, values: Floats) -> Floats:
+        """Return `values` with the fixed ones restored, and the others, NaN too, brought within their range."""
+        low, high = self.bounds
+        return np.where(self.free, np.fmin(np.fmax(values, low), high), self.known)
+
     @cached_property
     def edges(self) -> tuple[Indices, Indices]:
         """The heads and the tails of all terms, end to end."""

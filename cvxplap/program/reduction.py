@@ -25,7 +25,7 @@ class Reduction:
         self.original = original
         low, high = original.bounds
         # Both steps are exact, so a value that meets a label here meets it in the user's units too.
-        self.shift = low if high - low <= min(abs(low), abs(high)) else 0.0
+        self.shift = original.offset
         self.scale = math.ldexp(1.0, math.frexp(high - low)[1])
         fixed = np.unique(original.known[~original.free])
         free = int(np.count_nonzero(original.free))

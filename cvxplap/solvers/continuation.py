@@ -49,6 +49,7 @@ class Continuation:
             # A decrement far below the smoothing shows that few differences are small enough to feel it.
             shrinkage = min(_SHRINKAGE, max((decrement / self.smoothing) ** 2, _SHRINKAGE**2))
             self.smoothing = max(self.smoothing * shrinkage, min(self._final, self.smoothing))
-        self.p, self._quadratic = min(self.p * _GROWTH, self.greatest_p), False
-        if self.p * 1.1 > self.greatest_p:
-            self.p = self.greatest_p
+        if t > 0.7 or decrement < 0.01 or self.p < 10:  # else the values have fallen behind
+            growth = _GROWTH if self.p < 20 else 1.2
+            self.p = self.p * growth if self.p * growth * 1.1 < self.greatest_p else self.greatest_p
+        self._quadratic = False

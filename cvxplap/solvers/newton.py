@@ -16,7 +16,7 @@ from cvxplap.solvers.smooth import SmoothObjective
 Observer = Callable[[float, float, float], None]
 """Called after each step with the exponent, the logarithm of the objective, and the largest change."""
 
-_DEEPEST = 12  # regions within regions that are solved alone
+_OVERHEAD = 3000  # Python's part of a step takes as long as this many edges
 
 
 def newton_iterates(
@@ -47,9 +47,11 @@ class Newton:
     """The state of the iteration on a reduced program."""
 
     def __init__(
-        self, program: Program, start: Floats | None, max_iter: int, observe: Observer | None, depth: int = 0
+        self, program: Program, start: Floats | None, max_iter: int, observe: Observer | None
     ) -> None:
-        self.program, self._steps_left, self._observe, self._depth = program, max_iter, observe, depth
+        self.program, self._steps_left, self._observe = program, max_iter, observe
+        self._step_work = len(program.edges[0]) + _OVERHEAD
+        self._work_left = 2 * max_iter * self._step_work  # shared with the regions that are solved alone
         self.values = (
             np.where(program.free, sum(program.bounds) / 2, program.known) if start is None else start
         )
@@ -67,7 +69,7 @@ class Newton:
         # Where a region is nearly flat, a step covers only 1 / (p − 1) of the way.
         targets = Targets(max(0.4 * accuracy / max(p - 2, 1), 1e-15), max(0.01 * gap, 1e-15))
         is_quadratic = continuation.least_p == p == 2
-        change, slow_steps = math.inf, 0
+        change, slow_steps, quiet_steps = math.inf, 0, 0
         while self._steps_left:
             is_final = continuation.prepare(self.objective, self.values)
             previous, near_end = change, is_final and (is_quadratic or change < 100 * targets.change)
@@ -84,7 +86,9 @@ class Newton:
             else:
                 slow_steps = slow_steps + 1 if change > 0.3 * previous and decrement < 1e-3 else 0
                 moving = moves > max(targets.change, 0.05 * change)
-                if slow_steps > 3 and change < 1e-13:  # only rounding still moves the values
+                quiet_steps += decrement <= max(targets.decrement, 1e-13)
+                # What still moves is rounding or, with q = 1, a drift among equally good values.
+                if (slow_steps > 3 and change < 1e-13) or (quiet_steps > 12 and continuation.least_p == 1):
                     return True
                 if p > 2 and (slow_steps > 3 or (slow_steps and 4 * np.count_nonzero(moving) < len(moving))):
                     slow_steps *= not self._settle(moving, accuracy)
@@ -93,6 +97,7 @@ class Newton:
     def _step(self, targets: Targets, may_end: bool, thorough: bool) -> tuple[Floats, float, float, bool]:
         """Take one step. Return how far each node wanted to go, the decrement, the length, and the precision."""
         self._steps_left -= 1
+        self._work_left -= self._step_work
         self.objective.linearize(self.values)
         step, decrement, is_precise = self._system.solve(targets, may_end=may_end, thorough=thorough)
         self.objective.aim(step)
@@ -107,14 +112,16 @@ class Newton:
 
     def _settle(self, nodes: Mask, accuracy: float) -> bool:
         """Solve for some nodes alone: at large p a flat region is invisible in the energy of the whole."""
-        if not nodes.any() or nodes.all() or self._depth == _DEEPEST:
+        if not nodes.any() or nodes.all() or self._work_left < 4 * self._step_work:
             return False
         part, kept = self.program.restricted(np.pad(nodes, (0, len(self.values) - len(nodes))), self.values)
         reduction = Reduction(part)
         values = reduction.reduce(self.values[kept])
         if reduction.program.size:
-            newton = Newton(reduction.program, values, 40, None, self._depth + 1)
+            newton = Newton(reduction.program, values, 40, None)
+            newton._work_left = allowed = self._work_left // 2
             newton.run(1e-6, min(accuracy / reduction.scale, 1e-2))
             values = newton.values
+            self._work_left -= allowed - newton._work_left
         self.values[kept] = reduction.restore(values)
         return True

@@ -71,7 +71,7 @@ def linearize(
         for row in range(len(rows)):
             dual_square += (flow[row, group] * to_length) ** 2
         to_length *= math.sqrt(square / max(square, dual_square))
-        bend = (p - 2) * (1 - 1e-12 * (p == 1)) / (2 * square)
+        bend = (p - 2) * (1 - 1e-6 * (p == 1)) / (2 * square)  # a kink has no curvature of its own
         for row in range(len(rows)):
             flow[row, group] = flow[row, group] * to_length if dual_unit else z[row, group]
         for row in range(len(rows)):

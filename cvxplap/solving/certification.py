@@ -71,10 +71,7 @@ def certify(model: Model, values: ArrayLike, reference: Solution | None = None) 
         reference = references.reference(model, "newton")
     elif not isinstance(reference, Solution) or reference.model is not model:
         raise ValueError("reference must be the Solution that cl.reference returned for this very model.")
-    fixed = ~program.free[: program.size]
-    if isinstance(model, GraphModel):
-        fixed &= ~model.unreached
-    violation = float(np.abs(candidate - program.known[: program.size])[fixed].max(initial=0))
+    violation = model.violation(candidate)
     low, high = program.bounds
     feasible = violation <= 1e-12 * (high - low) + ROUNDING * max(-low, high)
     errors = frozen(candidate - reference.values)
@@ -97,8 +94,7 @@ def certify(model: Model, values: ArrayLike, reference: Solution | None = None) 
 
 def _gap(model: Model, candidate: Floats, reference: Solution) -> float:
     """Carry the reference's gap over by the ratio of the objectives, which may each overflow."""
-    program = model.program
-    ours, theirs = (program.log_objective(program.anchored(each)) for each in (reference.values, candidate))
+    ours, theirs = model.log_objective(reference.values), model.log_objective(candidate)
     if theirs == -math.inf:
         return 0.0
     if ours == theirs:

@@ -4,8 +4,6 @@ import math
 import sys
 from typing import Any
 
-import numpy as np
-
 from cvxplap.arrays import frozen
 from cvxplap.certificates import balance, prove_error_bound, prove_gap
 from cvxplap.models import Model
@@ -17,11 +15,10 @@ from cvxplap.solving.solution import Solution
 def check(model: Model, iterate: Iterate, *, pointwise: bool = False) -> Solution:
     """Make an iterate feasible, and prove its gap from its flow. With `pointwise`, prove an error bound too."""
     program, flow = model.program, iterate.flow
-    low, high = program.bounds
-    values = np.where(program.free, np.fmin(np.fmax(iterate.values, low), high), program.known)
+    values = program.feasible(iterate.values)
     balanced = None if flow is None else balance(program, flow)
     gap = prove_gap(program, values, balanced)
-    error_bound, note = prove_error_bound(program, values, flow, gap) if pointwise else (math.inf, "")
+    error_bound, note = prove_error_bound(program, values, flow) if pointwise else (math.inf, "")
     return Solution(
         model,
         frozen(values[: program.size]),

@@ -3,11 +3,12 @@
 import math
 from dataclasses import replace
 
+from cvxplap.certificates import prove_error_bound
 from cvxplap.models import Model
-from cvxplap.solvers.iterate import Iterate
 from cvxplap.solvers.newton import newton_iterates
+from cvxplap.solving.attempts import DEFAULT_GAP
 from cvxplap.solving.checking import as_model, check
-from cvxplap.solving.dispatch import solve
+from cvxplap.solving.dispatch import as_solver, solve
 from cvxplap.solving.history import History
 from cvxplap.solving.solution import Solution
 
@@ -23,23 +24,39 @@ def reference(model: Model, solver: str = "clarabel") -> Solution:
     solver : "clarabel", "scs" or "newton"
         What gives the first answer. The proof is the same, and "newton" also suits graphs too large for CVXPY.
     """
-    program = as_model(model).program
+    if as_model(model).p == math.inf:
+        from cvxplap.solving.lipschitz import solve_lipschitz
+
+        return solve_lipschitz(model, as_solver(solver), DEFAULT_GAP, pointwise=True)
     with History() as history:
         first = solve(model, solver)
-        if model.p == math.inf:
-            return first
-        values = program.anchored(first.values)
-        best = check(model, Iterate(values, first.dual, first.solver), pointwise=True)
-        if model.p > 1 and best.error_bound > 0:
-            low, high = program.bounds
-            aim = (1e-10 if model.p >= 2 else 1e-8) * (high - low)
-            for iterate in newton_iterates(
-                program, gap=1e-14, accuracy=1e-12, start=values, max_iter=150, observe=history.record
-            ):
-                previous, candidate = best.error_bound, check(model, iterate, pointwise=True)
-                if candidate.error_bound <= previous and candidate.gap <= max(first.gap, 1e-8):
-                    best = candidate
-                if best.error_bound <= aim:
-                    break
+        best = _prove(first, history)
     steps = first.history + tuple(history.steps)
     return replace(best, solver=first.solver, encoding=first.encoding, seconds=history.seconds, history=steps)
+
+
+def _prove(first: Solution, history: History) -> Solution:
+    """Polish until the bound is far inside the targets, or no longer improves."""
+    model, offset = first.model, first.model.program.offset
+    # Labels far from 0 would leave too few digits for the differences.
+    program = replace(model.program, known=model.program.known - offset)
+    values = model.program.anchored(first.values) - offset
+    bound, note = prove_error_bound(program, values, first.dual)
+    best = replace(first, error_bound=bound, note=note)
+    if model.p == 1 or bound == 0:
+        return best
+    low, high = program.bounds
+    last_digit = math.ulp(abs(offset) + high - low) if offset else 0.0
+    aim, failures = (1e-10 if model.p >= 2 else 1e-8) * (high - low), 0
+    targets = {"gap": 1e-14, "accuracy": 1e-12}
+    for iterate in newton_iterates(program, start=values, max_iter=150, observe=history.record, **targets):
+        values = program.feasible(iterate.values)
+        bound, note = prove_error_bound(program, values, iterate.flow)
+        failures += not bound < best.error_bound / 2
+        if bound + last_digit < best.error_bound:
+            candidate = check(model, iterate._replace(values=values + offset))
+            if candidate.gap <= max(first.gap, DEFAULT_GAP):
+                best = replace(candidate, error_bound=math.nextafter(bound + last_digit, math.inf), note=note)
+        if bound <= aim or failures > (2 if model.p >= 1.2 else 8):
+            break
+    return best

@@ -21,6 +21,8 @@ def frozen(array: _Array) -> _Array:
 def as_floats(data: ArrayLike, name: str) -> Floats:
     """Return a float64 copy of real numbers. Masked entries become NaN."""
     try:
+        if hasattr(data, "toarray"):
+            raise TypeError("they are a sparse matrix, so pass its .toarray()")
         if np.iscomplexobj(data):
             raise TypeError("they are complex")
         if isinstance(data, np.ma.MaskedArray):
@@ -64,3 +66,12 @@ def as_points(data: ArrayLike, name: str = "points") -> Floats:
         row, column = np.argwhere(~np.isfinite(points))[0]
         raise ValueError(f"{name} must be finite, but row {row}, column {column} is {points[row, column]}.")
     return frozen(points)
+
+
+def as_cloud(data: ArrayLike) -> Floats:
+    """Return points whose squared distances stay within the floating-point range."""
+    points = as_points(data)
+    extent = np.abs(points / 2 - points[0] / 2).max()
+    if extent and not 1e-140 < extent < 1e140:
+        raise ValueError(f"The points spread over {2 * extent:.1g}, outside 1e-140 to 1e140: rescale them.")
+    return points

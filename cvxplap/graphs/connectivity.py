@@ -4,7 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, as_points, frozen
+from cvxplap.arrays import Floats, Indices, as_cloud, frozen
 from cvxplap.graphs.edges import label_components
 from cvxplap.graphs.neighbors import nearest_neighbors, pair_distances
 
@@ -17,7 +17,7 @@ def connectivity_radius(points: ArrayLike) -> float:
     """
     from scipy.sparse.csgraph import minimum_spanning_tree
 
-    points = _distinct(as_points(points))
+    points = _distinct(as_cloud(points))
     n, d = points.shape
     if n == 1 or d == 1:
         return float(np.diff(points[:, 0]).max(initial=0))

@@ -68,7 +68,9 @@ def read_pairs(edges: ArrayLike, weights: ArrayLike | None, n: int | None) -> Ed
 
 
 def _as_pairs(edges: ArrayLike) -> Indices:
-    pairs = np.asarray(edges)
+    pairs = np.asarray(edges if hasattr(edges, "shape") else list(edges))  # type: ignore[arg-type]
+    if pairs.dtype == object:  # pandas' nullable integers
+        pairs = np.array(pairs.tolist())
     if pairs.size == 0:
         return np.empty((0, 2), np.int32)
     if pairs.ndim != 2 or pairs.shape[1] != 2:
@@ -112,6 +114,7 @@ def read_matrix(matrix: Any, symmetrize: str | None, names: Sequence[Hashable] |
     """Check a weight matrix, and return its upper triangle."""
     if symmetrize not in (None, "mean", "max", "min"):
         raise ValueError(f"symmetrize must be 'mean', 'max', 'min' or None, not {symmetrize!r}.")
+    rounding = 1e-6 if getattr(matrix, "dtype", None) == np.float32 else 1e-12
     if not sp.issparse(matrix):
         matrix = as_floats(matrix, "The weight matrix")
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
@@ -120,11 +123,12 @@ def read_matrix(matrix: Any, symmetrize: str | None, names: Sequence[Hashable] |
     check_edge_count((matrix.nnz if sp.issparse(matrix) else np.count_nonzero(matrix)) / 2)
     entries = sp.coo_array(matrix)
     weights = as_floats(entries.data, "The weight matrix")  # before repeated entries are added: uint8 wraps
+    weights[entries.row == entries.col] = 0
     _check_weights(entries.row, entries.col, weights, names)
     forward = sp.csr_array((weights, (entries.row, entries.col)), shape=entries.shape)
     backward = forward.T.tocsr()
-    if symmetrize is None:
-        _check_symmetry(forward, backward, names)
+    if symmetrize is None:  # a kernel matrix is symmetric only up to rounding
+        _check_symmetry(forward * (1 - rounding) - backward, forward, names)
     if symmetrize == "mean":
         merged = forward / 2 + backward / 2
     else:
@@ -133,8 +137,8 @@ def read_matrix(matrix: Any, symmetrize: str | None, names: Sequence[Hashable] |
     return matrix.shape[0], upper.row, upper.col, upper.data
 
 
-def _check_symmetry(forward: Any, backward: Any, names: Sequence[Hashable] | None) -> None:
-    excess = (forward * (1 - 1e-12) - backward).tocoo()  # a kernel matrix is symmetric only up to rounding
+def _check_symmetry(excess: Any, forward: Any, names: Sequence[Hashable] | None) -> None:
+    excess = excess.tocoo()
     if (uneven := np.flatnonzero(excess.data > 0)).size:
         i, j = int(excess.row[uneven[0]]), int(excess.col[uneven[0]])
         a, b = (names[i], names[j]) if names else (i, j)

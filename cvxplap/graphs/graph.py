@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, as_count, as_number, as_points, frozen
+from cvxplap.arrays import Floats, Indices, as_cloud, as_count, as_number, frozen
 from cvxplap.graphs import edges as edge_lists
 from cvxplap.graphs.connectivity import connectivity_radius
 from cvxplap.graphs.kernels import Kernel, KernelLike, as_kernel
@@ -71,7 +71,7 @@ class Graph:
         kernel : "indicator", "gaussian", function or Kernel
             η. The named kernels are 1 and exp(−4t²) for t ≤ 1, and 0 beyond.
         """
-        points, kernel = as_points(points), as_kernel(kernel)
+        points, kernel = as_cloud(points), as_kernel(kernel)
         if epsilon is None:
             epsilon = 1.01 * connectivity_radius(points) / min(kernel.support, 1) or 1.0
         epsilon = as_number(epsilon, "epsilon", above=0)
@@ -86,7 +86,7 @@ class Graph:
         Point i gives its neighbour j the weight η(‖x_i − x_j‖ / r_i), with r_i the distance to its k-th
         neighbour. An edge weighs the mean of its two directions.
         """
-        points, kernel = as_points(points), as_kernel(kernel)
+        points, kernel = as_cloud(points), as_kernel(kernel)
         n = len(points)
         if n == 1 and k is None:
             return cls.from_edges([], n=1, points=points)
@@ -210,4 +210,4 @@ class Graph:
 
 
 def _optional_points(points: ArrayLike | None) -> Floats | None:
-    return None if points is None else as_points(points)
+    return None if points is None else as_cloud(points)

@@ -31,8 +31,8 @@ def read_labels(graph: Graph, labels: Any) -> Labels:
     """Read {node: value}, or one value for each node with NaN for "unlabeled"."""
     if isinstance(labels, Labels):
         labels = labels.spread(max(graph.n, labels.nodes.max() + 1))
-    elif hasattr(labels, "dropna") and labels.ndim == 1 and (graph.names or len(labels) != graph.n):
-        labels = labels.dropna().to_dict()  # a pandas Series, indexed by node
+    elif hasattr(labels, "dropna") and labels.ndim == 1:
+        labels = _read_series(graph, labels)
     if isinstance(labels, Mapping):
         nodes = np.array([graph.index(node) for node in labels], np.intp)
         values = as_floats(list(labels.values()), "The labels")
@@ -56,6 +56,24 @@ def read_labels(graph: Graph, labels: Any) -> Labels:
             f"Labels must be finite and at most 1e300 in size, but node {node!r} has {values[bad[0]]}."
         )
     return Labels(frozen(nodes), frozen(values))
+
+
+def _read_series(graph: Graph, series: Any) -> Any:
+    """A pandas Series is a column of the points' table if it fits, and otherwise indexed by node."""
+    if graph.names or len(series) != graph.n:
+        return series.dropna().to_dict()
+    nodes = np.arange(graph.n)
+    if (
+        series.notna().all()
+        and series.index.is_unique
+        and series.index.isin(nodes).all()
+        and (series.index != nodes).any()
+    ):
+        raise ValueError(
+            "The index of the labels lists the nodes out of order. "
+            "Pass labels.to_numpy() to go by position, or labels.to_dict() to go by the index."
+        )
+    return series
 
 
 def find_unreached(graph: Graph, labels: Labels) -> Mask:

@@ -7,7 +7,7 @@ Scalars that can leave the floating-point range, such as ε^-(p+d) and the objec
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,9 @@ class Term:
         # Always read-only, so that each loop is compiled for one kind of array.
         for array in (self.heads, self.tails, self.weights):
             frozen(array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Term, (self.heads, self.tails, self.weights, self.p, self.log_factor, self.spacing)
 
     @property
     def width(self) -> int:

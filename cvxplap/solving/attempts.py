@@ -39,7 +39,7 @@ def by_newton(
     cause = (
         f"Newton reached max_iter={max_iter} before its values had settled. Raise max_iter."
         if iterate.stopped
-        else "Rounding keeps Newton from going further. Raise tol, or centre labels that differ only in their last digits."
+        else "Rounding allows no better. Raise tol, or centre labels that differ only in their last digits."
     )
     best = replace(failed[0], seconds=history.seconds, history=tuple(history.steps))
     raise ConvergenceError(f"The gap is {best.gap:.1e}, and tol is {tol:g}. {cause}", best)

@@ -63,7 +63,7 @@ def irls(
 def primal_dual(
     model: GraphModel,
     *,
-    tol: float = 1e-9,
+    tol: float = 1e-11,
     max_iter: int = 20_000,
     start: ArrayLike | None = None,
     callback: Callback | None = None,

@@ -33,13 +33,13 @@ def _explain(result: Result, tol: float) -> str:
     facts = {"model": repr(exact.model)}
     if result.values is not None:
         unit = label_range(exact.model)
-        facts["tolerance"] = f"{tol:g} of the label range, {unit:g}"
+        facts["tolerance"] = f"{tol:g} of the label range, which is {unit:g}"
         if exact.error_bound < float("inf"):
             beyond = (abs(result.values - exact.values) > tol * unit + exact.error_bound).sum()
-            facts["largest error"] = (
-                f"between {result.error_at_least:.3e} and {result.error_bound:.3e} of it, "
-                f"at node {result.worst_node!r}; {beyond} of {result.case.n} values are beyond the tolerance"
-            )
+            least, most = f"{result.error_at_least:.3e}", f"{result.error_bound:.3e}"
+            size = most if least == most else f"between {least} and {most}"
+            facts["largest error"] = f"{size} of the label range, at node {result.worst_node!r}"
+            facts["too far off"] = f"{beyond} of {result.case.n} values"
         objective = exact.model.objective(result.values)
         facts["objective"] = f"{objective:.10g}, against the minimum {exact.objective:.10g}"
     if result.mistakes:

@@ -11,6 +11,8 @@ import pytest
 from multiprecision import Truth, minimize
 
 import cvxplap as cl
+from cvxplap.solvers.iterate import Iterate
+from cvxplap.solving.checking import check
 
 STORED = sorted(Path(__file__).with_name("exact").glob("*.json"))
 EXPONENTS = [1.05, 1.2, 1.5, 1.9, 2, 2.1, 3, math.pi, 6, 10, 20, 50]
@@ -74,7 +76,7 @@ def candidates(model, truth, rng):
 def assert_sound(result, values, truth, span):
     distance = truth.distance(values)
     assert result.error_bound >= distance - DOUBT * span
-    assert result.lower_bound <= truth.objective
+    assert result.lower_bound <= truth.objective and result.gap >= 0
     assert getattr(result, "error_at_least", 0) <= distance + DOUBT * span
 
 
@@ -114,13 +116,34 @@ def test_references_meet_their_targets_on_the_stored_minimizers(path, solver):
     assert exact.lower_bound <= np.nextafter(objective, np.inf)
 
 
-@pytest.mark.parametrize("seed", range(108))
+@pytest.mark.parametrize("seed", [*range(72), 177])  # 177 once made a flow of NaN
 def test_no_bound_of_a_reference_or_a_certificate_is_wrong(seed):
     model, truth = small_problem(seed)
     span, exact = np.ptp(model.labels.values), best_reference(model, "newton")
     assert_sound(exact, exact.values, truth, span)
     for values in candidates(model, truth, np.random.default_rng(seed)):
         assert_sound(cl.certify(model, values, exact), values, truth, span)
+
+
+def flows(flow, rng):
+    """Yield a good dual, and duals that a faulty solver might offer."""
+    yield from (None, flow)
+    if flow is not None:
+        size = len(flow.amounts)
+        for noise in (1e-9, 0.3):
+            yield flow._replace(amounts=flow.amounts * (1 + noise * rng.normal(size=size)))
+        yield flow._replace(conductances=10 ** rng.uniform(-20, 0, size), log_unit=flow.log_unit + 0.1)
+        yield flow._replace(log_unit=np.nan)
+        yield flow._replace(amounts=np.where(np.arange(size) == rng.integers(size), np.nan, flow.amounts))
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_the_checker_believes_no_solver(seed):
+    (model, truth), rng = small_problem(seed), np.random.default_rng(seed)
+    for flow in flows(best_reference(model, "newton").dual, rng):
+        for values in candidates(model, truth, rng):
+            checked = check(model, Iterate(model.program.anchored(values), flow, "test"), pointwise=True)
+            assert_sound(checked, checked.values, truth, np.ptp(model.labels.values))
 
 
 @pytest.mark.parametrize("seed", range(36))

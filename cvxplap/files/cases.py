@@ -9,10 +9,10 @@ import numpy as np
 from tqdm import tqdm
 
 from cvxplap.arrays import Floats, as_number
-from cvxplap.files.numerals import fold, read_number, read_numbers
+from cvxplap.files.spelling import fold, read_number, read_numbers
 from cvxplap.files.stored import load_model, save
 from cvxplap.files.stored_variables import PathLike
-from cvxplap.files.tables import read_grid, trimmed
+from cvxplap.files.tables import Table, read_grid, trimmed
 from cvxplap.validation import Case, Report, Result
 from cvxplap.validation.verdicts import judge
 
@@ -68,20 +68,22 @@ def _rounding_explains(values: Floats, exact: Floats) -> bool:
 
 
 def read_answer(path: Path, n: int) -> Floats:
-    """Read n values from a column or a row. Text above them, and a column of node numbers, are left out."""
-    table = read_grid(path, (), "utf-8-sig")
-    top = next((row for row, cells in enumerate(table.cells) if all(map(_is_numeral, cells))), len(table))
-    table = table.rows(slice(top, None))
-    cells = table.cells[:, [bool("".join(column).strip()) for column in table.cells.T]]
+    """Read n values from a column or a row. Text around them, and a column of node numbers, are left out."""
+    table, above = _find_numbers(read_grid(path, (), "utf-8-sig"))
+    cells = table.cells
     if cells.shape == (n, 2):
-        nodes = read_numbers(cells[:, 0].tolist(), ".")
-        order = np.argsort(nodes)
-        if any(np.array_equal(nodes[order], np.arange(first, first + n)) for first in (0, 1)):
-            table, cells = table.rows(order), cells[order, 1:]
-        elif table.separator == ",":  # one column, split at its decimal commas
-            cells = np.array([[",".join(trimmed(row))] for row in cells], object)
+        for column in (0, 1):
+            nodes = read_numbers(table.column(column), ".")
+            if any(np.array_equal(np.sort(nodes), np.arange(first, first + n)) for first in (0, 1)):
+                table = table.rows(np.argsort(nodes))
+                cells = table.cells[:, [1 - column]]
+                break
+    if cells.shape == (n, 2) and table.separator == ",":  # one column, split at its decimal commas
+        cells = np.array([[",".join(trimmed(row))] for row in cells], object)
     if cells.shape not in ((n, 1), (1, n)):
-        raise ValueError(f"{path} holds {len(cells)} by {cells.shape[1]} numbers, not one column of {n}")
+        raise ValueError(
+            f"{path} holds {len(cells)} by {cells.shape[1]} numbers{above}, not one column of {n}"
+        )
     texts = cells.ravel().tolist()
     values = read_numbers(texts, "," if "," in "".join(texts) and "." not in "".join(texts) else ".")
     if (bad := np.flatnonzero(np.isnan(values))).size:
@@ -90,8 +92,21 @@ def read_answer(path: Path, n: int) -> Floats:
     return values
 
 
+def _find_numbers(table: Table) -> tuple[Table, str]:
+    """Return the block of numbers, and what stands just above it. Its last row shows which columns it has."""
+    numerals = np.vectorize(_is_numeral, otypes=[bool])(table.cells)
+    words = np.vectorize(str.strip, otypes=[bool])(table.cells) & ~numerals
+    if not numerals.any():
+        raise ValueError(f"{table.path} holds no numbers")
+    last = np.flatnonzero(numerals.any(axis=1))[-1]
+    columns = ~words[last]
+    first = np.argmax(numerals[:, columns].any(axis=1) & ~words[:, columns].any(axis=1))
+    rows = slice(first, last + 1)
+    above = f" under {' '.join(trimmed(table.cells[first - 1]))!r:.40}" if first else ""
+    return replace(table.rows(rows), cells=table.cells[rows, numerals[rows].any(axis=0)]), above
+
+
 def _is_numeral(cell: str) -> bool:
-    """Whether a cell is empty or is meant as a number, be it NaN or infinite."""
-    return fold(cell).lstrip("+-") in ("", "nan", "inf") or any(
-        math.isfinite(read_number(cell, mark)) for mark in ".,"
-    )
+    """Whether a cell is meant as a number, be it NaN or infinite."""
+    finite = any(math.isfinite(read_number(cell, mark)) for mark in ".,")
+    return finite or fold(cell).lstrip("+-") in ("nan", "inf")

@@ -16,7 +16,9 @@ from cvxplap.graphs.kernels import NAMED_KERNELS
 from cvxplap.models import Constrained, GraphModel, Improved, Model, Penalized
 from cvxplap.models.continuum import Continuum, evaluate
 
-MODELS = {kind.__name__.lower(): kind for kind in (Constrained, Penalized, Improved, Continuum)}
+MODELS: dict[str, Any] = {
+    kind.__name__.lower(): kind for kind in (Constrained, Penalized, Improved, Continuum)
+}
 
 
 def model_variables(model: Any) -> dict[str, Any]:

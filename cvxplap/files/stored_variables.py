@@ -15,7 +15,7 @@ PathLike = str | os.PathLike[str]
 
 
 def write_variables(path: PathLike, variables: Mapping[str, Any]) -> None:
-    """Write texts, numbers, vectors (as columns) and matrices. A variable that is None is left out."""
+    """Write texts, numbers, vectors (as columns) and matrices. None and "" are left out."""
     from scipy.io import savemat
 
     stamped = {"cvxplap_format": VERSION, **variables}
@@ -24,7 +24,7 @@ def write_variables(path: PathLike, variables: Mapping[str, Any]) -> None:
         if isinstance(value, str)
         else np.asarray(value, float)
         for name, value in stamped.items()
-        if value is not None
+        if value is not None and not (isinstance(value, str) and not value)
     }
     with replacing(path) as draft, draft.open("wb") as file:
         savemat(file, stored, format="4", oned_as="column")

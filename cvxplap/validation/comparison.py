@@ -103,6 +103,7 @@ class _OutOfTime(BaseException):
 def _follow(solver: Callable[..., Any], case: Case, limit: float) -> Trace:
     model, exact = case.model, case.reference.values
     points: list[tuple[float, float]] = []
+    began = 0.0
 
     def record(answer: Any) -> None:
         nonlocal began

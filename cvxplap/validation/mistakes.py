@@ -88,8 +88,7 @@ def _is_game_theoretic(model: GraphModel, values: Floats) -> bool:
     """
     graph = model.graph
     inner = model.program.free[: graph.n] & np.isnan(model.labels.spread(graph.n))
-    if np.count_nonzero(inner) < 5:
-        return False  # some c fits almost anything
+    fitted = model.p > 2 and np.count_nonzero(inner) >= 5  # at fewer nodes, some c fits almost anything
     nodes, neighbors = np.r_[graph.heads, graph.tails], np.r_[graph.tails, graph.heads]
     weights, rises = np.tile(graph.affinities, 2), values[neighbors] - values[nodes]
     mean = (np.bincount(nodes, weights * rises, graph.n) / np.bincount(nodes, weights, graph.n))[inner]
@@ -98,7 +97,7 @@ def _is_game_theoretic(model: GraphModel, values: Floats) -> bool:
         np.maximum.at(greatest, nodes, slopes)
         np.minimum.at(least, nodes, slopes)
         middle = (greatest + least)[inner] / 2
-        c = max(0, -(mean @ middle) / (middle @ middle)) if model.p > 2 else model.p - 2
+        c = max(0, -(mean @ middle) / (middle @ middle)) if fitted else model.p - 2
         if np.abs(mean + c * middle).sum() < NEARER * np.abs(mean).sum():
             return True
     return False

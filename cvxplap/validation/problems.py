@@ -29,6 +29,10 @@ def _path(weights: ArrayLike) -> Graph:
     return Graph.from_edges(np.column_stack([nodes, nodes + 1]), weights)
 
 
+def _weighted_path(p: float) -> Constrained:
+    return Constrained(_path(1.0 + 7 * np.arange(19) % 5), {0: 0, 19: 1}, p)
+
+
 def _grid(side: int) -> Graph:
     nodes = np.arange(side * side).reshape(side, side)
     across, down = (
@@ -55,14 +59,14 @@ def _heights(count: int, seed: int) -> dict[int, float]:
     return dict(enumerate(np.random.default_rng(seed).normal(size=count).round(2).tolist()))
 
 
-def _reweighted(graph: Graph, factors: ArrayLike) -> Graph:
+def _reweighted(graph: Graph, factors: np.ndarray | float) -> Graph:
     return Graph.from_edges(graph.edges, graph.affinities * factors)
 
 
 def _closed_forms() -> Problems:
     yield "path", Constrained(_path(np.ones(19)), {0: 0, 19: 1}, 4)
     for p in (1.5, 2, 3, 8):
-        yield "weighted-path", Constrained(_path(1.0 + 7 * np.arange(19) % 5), {0: 0, 19: 1}, p)
+        yield "weighted-path", _weighted_path(p)
     star = Graph.from_edges([(0, leaf) for leaf in range(1, 6)], [1, 2, 3, 4, 5])
     for p in (2, 3):
         yield "star", Constrained(star, {1: 1, 2: 1, 3: 0, 4: 0, 5: 0}, p)
@@ -95,7 +99,7 @@ def _hard() -> Problems:
         yield "low-exponent", Constrained(plane, _heights(5, 5), p)
     for p in (10, 20):
         yield "high-exponent", Constrained(plane, _heights(5, 5), p)
-    yield "weighted-path", Constrained(_path(1.0 + 7 * np.arange(19) % 5), {0: 0, 19: 1}, 50)
+    yield "weighted-path", _weighted_path(50)
     for p in (2, 4):
         yield "weak-bridges", Constrained(_islands(), ENDS, p)
     spread = 10 ** np.random.default_rng(6).uniform(-4, 4, len(plane.edges))
@@ -145,5 +149,6 @@ def _improved() -> Problems:
 
 def _limits() -> Problems:
     """The exponents 1 and infinity, which most solvers do not claim to reach."""
-    yield "weighted-path", Constrained(_path(1.0 + 7 * np.arange(19) % 5), {0: 0, 19: 1}, 1)
-    yield "gaussian-2d", Constrained(_ball(200, 2, 1), _heights(6, 1), 1)
+    for p in (1, math.inf):
+        yield "weighted-path", _weighted_path(p)
+        yield "gaussian-2d", Constrained(_ball(200, 2, 1), _heights(6, 1), p)

@@ -116,8 +116,10 @@ def _measure(case: Case, values: Floats, tol: float) -> Result:
     elif exact.error_bound == math.inf and any(term.p == 1 for term in program.terms):
         verdict, reason = _judge_objective(exact, feasible, gap, tol)
     else:
-        verdict = "inconclusive"
-        reason = f"the reference is proved only to {exact.error_bound / unit:.1e}. {exact.note}".strip()
+        extent = (
+            f"is proved only to {exact.error_bound / unit:.1e}" if most < math.inf else "has no error bound"
+        )
+        verdict, reason = "inconclusive", f"the reference {extent}. {exact.note}".strip()
     return Result(case, verdict, reason, least, most, gap, check.worst_node, values=values)
 
 

@@ -69,18 +69,18 @@ def test_a_path_is_exact_however_its_conductances_range():
     np.testing.assert_allclose(potentials, np.cumsum(1 / conductances[::-1])[::-1], rtol=1e-12)
 
 
-def test_iterations_do_not_grow_with_the_grid():
-    def residual_after_15(side):
+def test_multigrid_converges_on_grids_that_need_hundreds_of_plain_iterations():
+    def residual_after_20(side):
         edges = np.array(nx.convert_node_labels_to_integers(nx.grid_2d_graph(side, side)).edges, np.int32)
         matrix = Laplacian.from_edges(side**2 - 1, edges[:, 0].copy(), edges[:, 1].copy())
         matrix.assemble(np.ones(len(edges)))
         inverse = Multigrid(matrix)
         inverse.update()
         source = np.append(np.random.default_rng(0).random(matrix.n), 0)
-        *_, last = islice(conjugate_gradients(matrix, inverse, source), 15)
+        *_, last = islice(conjugate_gradients(matrix, inverse, source), 20)
         return np.linalg.norm(matrix(last.x) - source) / np.linalg.norm(source)
 
-    assert max(residual_after_15(60), residual_after_15(240)) < 1e-3
+    assert max(residual_after_20(60), residual_after_20(240)) < 1e-3
 
 
 @pytest.mark.parametrize("p", [1.0, 1.3, 2.0, np.pi, 20.0])

@@ -1,0 +1,158 @@
+"""Every figure of docs/speed.md: speed.py [SECTION ...] [--seed N]. All sections take about 12 minutes.
+
+Run it on an idle machine. It needs the extra `benchmarks`.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import interfaces
+import networkx as nx
+import numpy as np
+from peers import Case, ball_case, cvxpy_pnorm, knn_case
+from race import EVERY, ITERATIVE, LARGE, SMALL, measure, product, race
+
+HERE = Path(__file__).parent
+
+
+def summarize(ratios):
+    print(f"geometric mean {np.exp(np.log(ratios).mean()):.2f}x, worst {min(ratios):.2f}x")
+
+
+def ball_of_degree(n, d, degree, p, seed):
+    volume = {1: 2, 2: np.pi, 3: 4 * np.pi / 3}[d]
+    return ball_case(n, d, (degree / n / volume) ** (1 / d), p, seed)
+
+
+def yardstick(seed):
+    """race.py --large"""
+    summarize(race(SMALL + LARGE, seed))
+
+
+def variety(seed):
+    """The same race on other sizes, dimensions and p"""
+    cases = [
+        ("1-D n=5000 p=3", partial(ball_of_degree, 5000, 1, 40, 3), EVERY),
+        ("2-D n=600 p=2.5", partial(ball_of_degree, 600, 2, 25, 2.5), EVERY),
+        ("2-D n=3000 p=1.7", partial(ball_of_degree, 3000, 2, 25, 1.7), EVERY),
+        ("2-D n=20000 p=2", partial(ball_of_degree, 20_000, 2, 25, 2), ITERATIVE),
+        ("2-D n=20000 p=10", partial(ball_of_degree, 20_000, 2, 25, 10), ITERATIVE),
+        ("3-D n=4000 p=1.4", partial(ball_of_degree, 4000, 3, 40, 1.4), ITERATIVE),
+        ("3-D kNN n=10000 p=6", partial(knn_case, 10_000, 3, 6), ITERATIVE),
+        ("5-D kNN n=20000 p=1.5", partial(knn_case, 20_000, 5, 1.5), ITERATIVE),
+        ("20-D kNN n=5000 p=4", partial(knn_case, 5000, 20, 4), ITERATIVE),
+    ]
+    summarize(race(cases, seed))
+
+
+def network_case(network, p, seed):
+    edges = np.array(network(seed).edges)
+    n = edges.max() + 1
+    return Case(n, edges, np.ones(len(edges)), np.array([0, n // 2, n - 1]), np.array([0.0, 0.3, 1.0]), p)
+
+
+def with_spread_weights(build, decades, seed):
+    case = build(seed)
+    return case._replace(weights=10 ** np.random.default_rng(seed).uniform(0, decades, len(case.edges)))
+
+
+def awkward(seed):
+    """Hubs, long paths, and weights spanning 1e8"""
+    hubs = partial(network_case, partial(nx.barabasi_albert_graph, 30_000, 3))
+    path = partial(network_case, lambda _: nx.path_graph(100_000), 3)
+    plane = partial(ball_of_degree, 5000, 2, 25, 3)
+    cases = [
+        ("hubs n=30000 p=3", partial(hubs, 3), ITERATIVE),
+        ("hubs n=30000 p=1.5", partial(hubs, 1.5), ITERATIVE),
+        ("path n=100000 p=3", partial(with_spread_weights, path, 1), ("direct",)),
+        ("2-D weights 1e8 p=3", partial(with_spread_weights, plane, 8), ("direct", "approx-chol")),
+        ("kNN weights 1e8 p=4", partial(with_spread_weights, partial(knn_case, 5000, 10, 4), 8), ITERATIVE),
+    ]
+    summarize(race(cases, seed))
+
+
+def cvxpy(seed):
+    """Against the peer's CVXPY program, on the cases of race.py --cvxpy"""
+    ratios = []
+    for name, build, _ in SMALL:
+        case = build(seed)
+        product(case)
+        ratios.append(measure(cvxpy_pnorm, case)[0] / measure(product, case)[0])
+        print(f"{name:24}{ratios[-1]:8.0f}x CVXPY", flush=True)
+    summarize(ratios)
+
+
+def clarabel(seed):
+    """solve(model, "clarabel") against the peer's CVXPY program"""
+    subprocess.run([sys.executable, HERE / "conic.py", "--seed", str(seed)], check=True)
+
+
+def in_new_process(code, **environment):
+    """Return the seconds that a new interpreter takes, its peak memory in GB, and what it printed."""
+    began = time.perf_counter()
+    command = [sys.executable, "-c", code]
+    with subprocess.Popen(command, cwd=HERE, env=os.environ | environment, stdout=subprocess.PIPE) as process:
+        printed = process.stdout.read().decode()
+        _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return (
+        time.perf_counter() - began,
+        usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        printed,
+    )
+
+
+def million(seed):
+    """A million points in 2-D at p = 4, from points to certified answer"""
+    code = (
+        f"import cvxplap as cl; m = cl.paper_2d(10**6, 0.00277, seed={seed}); print(m, cl.solve(m), end='')"
+    )
+    print("{:.1f} s, {:.2f} GB: {}".format(*in_new_process(code)))
+
+
+def growth(seed):
+    """From 100,000 to 10 million edges, at p = 4"""
+    kinds = {
+        "2-D": "ball_of_degree({} // 14, 2, 28, 4, {})",
+        "3-D": "ball_of_degree({} // 22, 3, 48, 4, {})",
+        "5-D kNN": "knn_case({} // 6, 5, 4, {})",
+    }
+    for name, builder in kinds.items():
+        rows = []
+        for edges in (10**5, 10**6, 10**7):
+            code = f"from speed import *; case = {builder.format(edges, seed)}; product(SMALL[1][1](0))"
+            _, memory, printed = in_new_process(code + "; print(len(case.edges), measure(product, case)[0])")
+            rows.append([*map(float, printed.split()), memory])
+        edges, seconds, memory = np.transpose(rows)
+        exponent = np.polyfit(np.log(edges), np.log(seconds), 1)[0]
+        per_edge = " then ".join(f"{each:.0f}" for each in 1e9 * np.diff(memory) / np.diff(edges))
+        print(
+            f"{name:8} {seconds.round(3)} s: exponent {exponent:.2f}; {per_edge} bytes for each further edge"
+        )
+
+
+def startup(seed):
+    """A new process that imports cvxplap and solves 1,280 points"""
+    code = f"import cvxplap as cl; cl.solve(cl.paper_2d(1280, seed={seed}))"
+    with tempfile.TemporaryDirectory() as cache:
+        times = [in_new_process(code, NUMBA_CACHE_DIR=cache)[0] for _ in range(4)]
+    print(f"the first run ever {times[0]:.1f} s, later ones {min(times[1:]):.2f} s")
+
+
+SECTIONS = [yardstick, variety, awkward, cvxpy, clarabel, million, growth, startup, interfaces.interfaces]
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(section.__name__ for section in SECTIONS))
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    by_name = {section.__name__: section for section in SECTIONS}
+    for section in [by_name[name] for name in args.sections] or SECTIONS:
+        print(f"\n== {section.__doc__}", flush=True)
+        section(args.seed)

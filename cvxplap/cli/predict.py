@@ -34,9 +34,7 @@ def predict(layout: Layout, args: Namespace) -> Prediction:
     p = args.p if args.p is not None else 4.0 if targets.classes is None else 2.0
     options = _model_options(args, p, 1 if targets.classes else np.nanmax(labels) - np.nanmin(labels))
     model = model_class(args.model)(layout.graph, labels, p, unreached="mean", **options)
-    shown = [
-        f"{name} = {getattr(model, name):g}" for name in ("p", "q", "lam", "radius") if hasattr(model, name)
-    ]
+    shown = [f"{name} = {getattr(model, name):g}" for name in ("p", *options)]
     say("model", ", ".join([args.model, *shown]))
     _check_reach(layout, model, args)
     if targets.classes is None:
@@ -57,9 +55,8 @@ def _node_labels(layout: Layout) -> Floats:
     nodes, values = layout.nodes[targets.labeled], targets.values[targets.labeled]
     labels[nodes] = values
     if targets.classes is None:
-        labels += np.bincount(nodes, values - labels[nodes], len(labels)) / np.bincount(
-            nodes, None, len(labels)
-        ).clip(1)
+        shares = (values - labels[nodes]) / np.bincount(nodes)[nodes]  # so that equal labels stay exact
+        np.add.at(labels, nodes, shares)
     else:
         votes, counts = np.unique(nodes * len(targets.classes) + values.astype(int), return_counts=True)
         nodes, classes = np.divmod(votes[np.argsort(-counts, kind="stable")], len(targets.classes))

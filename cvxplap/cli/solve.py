@@ -57,9 +57,7 @@ def _add_coordinates(group: Any) -> None:
         default="auto",
         help="auto standardizes columns in different units, but never with --epsilon or --radius",
     )
-    add(
-        "--fill-missing", action="store_true", help="put the column's median in place of a missing coordinate"
-    )
+    add("--fill-missing", action="store_true", help="use the column's median for a missing coordinate")
 
 
 def _add_graph(group: Any) -> None:
@@ -67,23 +65,15 @@ def _add_graph(group: Any) -> None:
     kind("--neighbors", type=int, metavar="K", help="join each row to its K nearest (the default graph)")
     kind("--epsilon", type=float, metavar="E", help="join rows that are at most E apart")
     kind("--edges", type=Path, metavar="EDGES", help="read the graph from an edge list; FILE lists nodes")
-    add(
-        "--node",
-        metavar="COLUMN",
-        help="the column of FILE that names the nodes (default: the one that fits)",
-    )
+    add("--node", metavar="COLUMN", help="the column of FILE that names the nodes")
     add("--edge-columns", nargs="+", metavar="COLUMN", help="the source, the target and perhaps the weight")
-    add(
-        "--repeated-edges", choices=["sum", "mean", "max"], help="how to merge the weights of a repeated edge"
-    )
+    add("--repeated-edges", choices=["sum", "mean", "max"], help="how to merge an edge's repeated weights")
     add("--fill-unreached", action="store_true", help="accept parts of your graph that hold no label")
 
 
 def _add_model(group: Any) -> None:
     add = group.add_argument
-    add(
-        "--p", "-p", type=float, help="the exponent, from 1 to inf (default: 4 for quantities, 2 for classes)"
-    )
+    add("--p", "-p", type=float, help="the exponent, from 1 to inf (default: 4; for classes 2)")
     add("--model", type=str.lower, choices=["constrained", "penalized", "improved"], default="constrained")
     add("--q", type=float, help="penalized: the exponent of the penalty (default: 2)")
     add("--lam", type=float, help="penalized: its weight (default: 1 for labels that span 1)")
@@ -99,11 +89,7 @@ def _add_files(group: Any) -> None:
     add("--output-column", default="prediction", metavar="NAME", help="(default: prediction)")
     add("--plot", type=Path, metavar="PICTURE", help="also save a picture: .png, .pdf or .svg")
     add("--encoding", type=_encoding, help="of the input and the output (default: UTF-8)")
-    add(
-        "--decimal",
-        choices=["point", "comma"],
-        help="the decimal mark (default: the one that the cells show)",
-    )
+    add("--decimal", choices=["point", "comma"], help="the decimal mark (default: as the cells show)")
 
 
 def _encoding(name: str) -> str:

@@ -35,6 +35,13 @@ def test_the_graph_is_its_formula():
     assert neighbor_graph(points, k).matrix.toarray() == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.parametrize("points", [datasets.load_iris().data, np.argwhere(np.ones((12, 12))) / 10])
+@pytest.mark.parametrize("factor", [1000, 0.3])
+def test_ties_do_not_make_the_graph_depend_on_the_units(points, factor):
+    plain, scaled = neighbor_graph(points, 14), neighbor_graph(points * factor, 14)
+    assert np.array_equal(plain.edges, scaled.edges) and plain.weights == pytest.approx(scaled.weights)
+
+
 def test_the_regressor_uses_the_plain_neighbour_graph():
     points = np.random.default_rng(0).normal(size=(40, 3))
     fitted = PLaplaceRegressor(k=6).fit(points, {0: 1.0}).graph_

@@ -27,7 +27,7 @@ def assert_dominant(sets):
     """Check the first- and second-order conditions of each cluster, among the nodes that were left."""
     A = sets.graph.matrix.toarray() / sets.graph.weights.max(initial=1e-300)
     left = np.ones(len(A), bool)
-    for members, cohesion in zip(sets.clusters, sets.cohesion, strict=True):
+    for members, cohesion in zip(sets.positions, sets.cohesion, strict=True):
         x = sets.weights[members]
         payoffs = A[:, members] @ x
         assert left[members].all() and x[-1] > 0 and (np.diff(x) <= 0).all() and x.sum() == pytest.approx(1)
@@ -36,7 +36,7 @@ def assert_dominant(sets):
         along_simplex = np.eye(len(x)) - 1 / len(x)
         assert np.linalg.eigvalsh(along_simplex @ A[np.ix_(members, members)] @ along_simplex).max() < 1e-9
         left[members] = False
-    assert np.array_equal(np.flatnonzero(left), sets.outliers) and not A[np.ix_(left, left)].any()
+    assert np.array_equal(left, sets.labels < 0) and not A[np.ix_(left, left)].any()
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -149,6 +149,9 @@ def test_data_without_structure(data):
 def test_named_nodes_come_back_by_name():
     network = nx.union(nx.complete_graph("abcd"), nx.complete_graph("wxyz"))
     assert sorted(name in "abcd" for name in suggest_labels(network, 2)) == [False, True]
+    sets = dominant_sets(nx.barbell_graph(3, 1))  # the middle node, 3, is stored last
+    assert sorted(map(sorted, sets.clusters)) == [[0, 1, 2], [4, 5, 6]] and sets.outliers == [3]
+    assert sets.representatives == [members[0] for members in sets.clusters]
 
 
 @pytest.mark.parametrize(("budget", "message"), [(-1, "at least 0"), (1.5, "whole"), (4, "only 3")])

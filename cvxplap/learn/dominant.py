@@ -16,7 +16,9 @@ from cvxplap.models.model import read_values
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DominantSets:
-    """Disjoint clusters of a graph's nodes, in the order in which they were removed. Nodes go by position.
+    """Disjoint clusters of a graph's nodes, in the order in which they were removed.
+
+    `clusters`, `representatives` and `outliers` go by name if the nodes have names.
 
     Attributes
     ----------
@@ -36,20 +38,30 @@ class DominantSets:
     cohesion: Floats
 
     @property
-    def clusters(self) -> list[Indices]:
-        """The members of each cluster, the heaviest first."""
+    def positions(self) -> list[Indices]:
+        """The node numbers of each cluster's members, the heaviest first."""
         ends = np.bincount(self.labels + 1).cumsum()
         return list(np.split(np.lexsort((-self.weights, self.labels)), ends)[1:-1])
 
     @property
-    def representatives(self) -> Indices:
-        """The heaviest member of each cluster."""
-        return np.array([members[0] for members in self.clusters], np.intp)
+    def leaders(self) -> Indices:
+        """The node number of each cluster's heaviest member."""
+        return np.array([members[0] for members in self.positions], np.intp)
 
     @property
-    def outliers(self) -> Indices:
+    def clusters(self) -> list[Any]:
+        """The members of each cluster, the heaviest first."""
+        return [named(self.graph, members) for members in self.positions]
+
+    @property
+    def representatives(self) -> Any:
+        """The heaviest member of each cluster."""
+        return named(self.graph, self.leaders)
+
+    @property
+    def outliers(self) -> Any:
         """The nodes that belong to no cluster."""
-        return np.flatnonzero(self.labels < 0)
+        return named(self.graph, np.flatnonzero(self.labels < 0))
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the clusters, their representatives and the outliers, and return the axes."""
@@ -60,6 +72,11 @@ class DominantSets:
     def __repr__(self) -> str:
         counts = f"{len(self.cohesion):,} clusters, {len(self.outliers):,} outliers"
         return f"DominantSets({self.graph.n:,} nodes, {counts})"
+
+
+def named(graph: Graph, nodes: Indices) -> Any:
+    """Return the nodes' names if they have any, else their numbers."""
+    return nodes if graph.names is None else [graph.names[node] for node in nodes]
 
 
 def dominant_sets(
@@ -98,8 +115,8 @@ def replicator_dynamics(
 ) -> Floats:
     """Repeat x_i ← x_i (Ax)_i / x'Ax on a whole Graph or networkx graph, and return x, which sums to 1.
 
-    `start` holds a weight for each node, by default all equal; a node that starts at 0 stays there. The
-    dynamics stop when no weight changes by more than `tol`, or after `max_iter` steps.
+    `start` holds a weight for each node, in the graph's order; by default all are equal. A 0 stays 0.
+    The dynamics stop when no weight changes by more than `tol`, or after `max_iter` steps.
     """
     tol, max_iter = as_number(tol, "tol", least=0), as_count(max_iter, "max_iter")
     matrix = affinity_matrix(read_graph(graph))

@@ -16,6 +16,7 @@ from cvxplap.graphs.edges import check_edge_count
 _DECAY = 3.5  # from the nearest neighbour to the k-th, a weight falls by this power of e
 _ONE_WAY_SHARE = 0.2  # what an edge keeps when only one end chose it
 _COPY_WEIGHT = 1.0
+_TIE = 1e-9  # distances this close, relatively, differ only by rounding
 
 
 def is_graph(data: Any) -> bool:
@@ -54,7 +55,7 @@ class Neighborhoods:
         self.neighbors: Indices = np.empty((count, 0), np.intp)
         if self.k:
             rows = self.points if count == self.n else self.points[self.distinct]
-            self.distances, self.neighbors = nearest_neighbors(rows, self.k)
+            self.distances, self.neighbors = _steady_neighbors(rows, self.k)
         if not np.isfinite(self.distances).all():
             raise ValueError("The distances between the points overflow. Scale the points down.")
 
@@ -80,7 +81,7 @@ class Neighborhoods:
         return _rows(weights, self.neighbors, len(self.distinct))
 
     def _graph(self, symmetric: sp.csr_array, copy_weight: float = _COPY_WEIGHT) -> Graph:
-        upper = sp.triu(symmetric, k=1, format="coo")
+        upper = sp.triu(symmetric.sorted_indices(), k=1, format="coo")
         copies = np.flatnonzero(self.originals != np.arange(self.n))
         heads, tails = (
             np.r_[self.distinct[upper.row], self.originals[copies]],
@@ -88,6 +89,20 @@ class Neighborhoods:
         )
         weights = np.r_[upper.data, np.full(len(copies), copy_weight)]
         return Graph(self.n, heads, tails, weights, None if sp.issparse(self.points) else self.points)
+
+
+def _steady_neighbors(points: Any, k: int) -> tuple[Floats, Indices]:
+    """Give a tie for the k-th place to the earlier row. Left to rounding, it would depend on the units."""
+    most = points.shape[0] - 1
+    distances, neighbors = nearest_neighbors(points, min(k + 1, most))
+    tied = np.flatnonzero(distances[:, -1] <= distances[:, k - 1] * (1 + _TIE))
+    if k < most and tied.size:
+        wider, others = nearest_neighbors(points, min(2 * k + 8, most) + 1, points[tied])
+        ranks = np.cumsum(np.diff(wider, prepend=0) > _TIE * wider, axis=1)
+        order = np.lexsort((others, ranks))[:, 1 : k + 1]  # the first is the point itself
+        distances[tied, :k] = np.sort(np.take_along_axis(wider, order, 1))
+        neighbors[tied, :k] = np.take_along_axis(others, order, 1)
+    return distances[:, :k].copy(), neighbors[:, :k].copy()
 
 
 def _first_equal_rows(points: Any) -> Indices:

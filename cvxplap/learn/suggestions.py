@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from cvxplap.arrays import Floats, Indices, as_count
 from cvxplap.graphs import Graph
-from cvxplap.learn.dominant import DominantSets, dominant_sets
+from cvxplap.learn.dominant import DominantSets, dominant_sets, named
 from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_graph
 from cvxplap.learn.rules import affinity_matrix
 
@@ -55,12 +55,12 @@ def suggest_labels(data: Any, budget: int, *, k: int | None = None, labeled: Ite
     picks = np.array(list(islice(_covering_picks(graph, sets, taken), budget)), np.intp)
     reserves = _by_rank(sets)
     picks = np.r_[picks, reserves[~np.isin(reserves, np.r_[taken, picks])]][:budget]
-    return picks if graph.names is None else [graph.names[node] for node in picks]
+    return named(graph, picks)
 
 
 def _covering_picks(graph: Graph, sets: DominantSets, taken: Indices) -> Iterator[int]:
     """Yield one representative for each cell of the graph, greedily."""
-    representatives = sets.representatives
+    representatives = sets.leaders
     if not len(representatives):
         return
     matrix = affinity_matrix(graph)
@@ -139,6 +139,6 @@ def _greedy_cover(coverage: Floats, trust: Floats, taken: Indices) -> Iterator[i
 def _by_rank(sets: DominantSets) -> Indices:
     """Order all nodes: every cluster's heaviest member, then every second heaviest, and the outliers last."""
     ranks = np.full(sets.graph.n, sets.graph.n)
-    for members in sets.clusters:
+    for members in sets.positions:
         ranks[members] = np.arange(len(members))
     return np.lexsort((sets.labels, ranks))

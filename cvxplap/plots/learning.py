@@ -32,7 +32,7 @@ def plot_dominant_sets(sets: "DominantSets", ax: Axes | None = None) -> Axes:
         if on_a_line
         else {"values": colours, "cmap": "tab10", "vmin": -0.5, "vmax": 9.5}
     )
-    return plot_solution(_marking(sets.graph, sets.representatives), ax, title=title, colorbar=False, **style)  # type: ignore[arg-type]
+    return plot_solution(_marking(sets.graph, sets.leaders), ax, title=title, colorbar=False, **style)  # type: ignore[arg-type]
 
 
 def _marking(graph: Graph, nodes: Indices) -> Constrained:

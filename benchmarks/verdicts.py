@@ -1,6 +1,7 @@
 """The harness's verdicts on solvers that we did not write, and on the baselines.
 
 python benchmarks/verdicts.py [NAME...] [--table]
+python benchmarks/verdicts.py --figure docs/figures/error-against-time.png
 """
 
 import argparse
@@ -68,13 +69,22 @@ TRIALS = {
 }
 
 
+def draw(path):
+    solvers = [baselines.coordinate_descent, baselines.irls, baselines.primal_dual, cl.solve]
+    cl.compare(cl.paper_2d(1280, epsilon=0.07, p=4), solvers, seconds=0.5).plot().figure.savefig(path, dpi=90)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"among {', '.join(TRIALS)}")
     parser.add_argument("--table", action="store_true", help="print every case")
+    parser.add_argument("--figure", metavar="FILE", help="draw the baselines' error against time instead")
     args = parser.parse_args()
     if unknown := set(args.names) - set(TRIALS):
         parser.error(f"unknown: {', '.join(unknown)}")
+    if args.figure:
+        draw(args.figure)
+        return
     warnings.simplefilter("ignore", RuntimeWarning)
     for name in args.names or TRIALS:
         solver, filters = TRIALS[name]

@@ -32,48 +32,44 @@ from cvxplap.solvers.baselines import Network
 __all__ = ["coordinate_descent", "irls", "primal_dual"]
 
 Callback = Callable[[Floats], Any]
+Method = Callable[[Network, Floats], Iterator[Floats]]
 
 
-def coordinate_descent(
-    model: GraphModel,
-    *,
-    tol: float = 1e-9,
-    max_iter: int = 10_000,
-    start: ArrayLike | None = None,
-    callback: Callback | None = None,
-) -> Floats:
-    """Minimize over one value at a time, as the paper did. An iteration is a sweep. For p > 1."""
-    if getattr(model, "p", None) == 1:
+def _as_solver(method: Method, default_tol: float, default_max_iter: int) -> Callable[..., Floats]:
+    """Give an iteration the protocol of a solver, under its own name."""
+
+    def solver(
+        model: GraphModel,
+        *,
+        tol: float = default_tol,
+        max_iter: int = default_max_iter,
+        start: ArrayLike | None = None,
+        callback: Callback | None = None,
+    ) -> Floats:
+        _check_reach(method, model)
+        return _run(method, model, tol, max_iter, start, callback)
+
+    solver.__name__ = solver.__qualname__ = method.__name__
+    solver.__doc__ = f"{method.__doc__}\n\nThe options are described in `cvxplap.baselines`."
+    return solver
+
+
+coordinate_descent = _as_solver(iterations.coordinate_descent, 1e-9, 10_000)
+irls = _as_solver(iterations.irls, 1e-9, 500)
+primal_dual = _as_solver(iterations.primal_dual, 1e-11, 20_000)
+
+
+def _check_reach(method: Method, model: Any) -> None:
+    if not isinstance(model, GraphModel):
+        raise TypeError(f"{method.__name__} takes a model on a graph, not {type(model).__name__}.")
+    if model.p == math.inf:
+        raise ValueError(f"{method.__name__} needs a finite p. For p = inf, use cvxplap.solve.")
+    if model.p == 1 and method is iterations.coordinate_descent:
         raise ValueError("Coordinate descent stalls at p = 1, away from any minimizer. Use primal_dual.")
-    return _run(iterations.coordinate_descent, model, tol, max_iter, start, callback)
-
-
-def irls(
-    model: GraphModel,
-    *,
-    tol: float = 1e-9,
-    max_iter: int = 500,
-    start: ArrayLike | None = None,
-    callback: Callback | None = None,
-) -> Floats:
-    """Iteratively reweighted least squares, with a line search. An iteration is one linear solve."""
-    return _run(iterations.irls, model, tol, max_iter, start, callback)
-
-
-def primal_dual(
-    model: GraphModel,
-    *,
-    tol: float = 1e-11,
-    max_iter: int = 20_000,
-    start: ArrayLike | None = None,
-    callback: Callback | None = None,
-) -> Floats:
-    """The first-order method of Chambolle and Pock. An iteration is one pass over the edges."""
-    return _run(iterations.primal_dual, model, tol, max_iter, start, callback)
 
 
 def _run(
-    method: Callable[[Network, Floats], Iterator[Floats]],
+    method: Method,
     model: GraphModel,
     tol: float,
     max_iter: int,
@@ -81,10 +77,6 @@ def _run(
     callback: Callback | None,
 ) -> Floats:
     name = method.__name__
-    if not isinstance(model, GraphModel):
-        raise TypeError(f"{name} takes a model on a graph, not {type(model).__name__}.")
-    if model.p == math.inf:
-        raise ValueError(f"{name} needs a finite p. For p = inf, use cvxplap.solve.")
     tol, max_iter, program = as_number(tol, "tol", least=0), as_count(max_iter, "max_iter"), model.program
     low, high = program.bounds
     first = (low + high) / 2 if start is None else program.anchored(model.read_values(start, "start"))

@@ -3,13 +3,17 @@
 Each |z|^p becomes (z² + δ²)^(p/2), which damped Newton steps minimize as p rises and δ falls.
 """
 
+import json
+from pathlib import Path
 from typing import NamedTuple
 
 import mpmath as mp
+import numpy as np
 
 import cvxplap as cl
 
 SMOOTHING_DIGITS = 40
+STORED = sorted(Path(__file__).with_name("exact").glob("*.json"))
 
 
 class Truth(NamedTuple):
@@ -19,6 +23,18 @@ class Truth(NamedTuple):
     def distance(self, values):
         """The largest difference from `values`, rounded only after the subtraction."""
         return max(abs(mp.fsub(float(a), b, exact=True)) for a, b in zip(values, self.values, strict=True))
+
+
+def stored_problem(path):
+    """Return the model of a file in STORED, with its minimizer and minimum, rounded to double precision."""
+    data = json.loads(path.read_text())
+    if "points" in data:
+        graph = cl.Graph.from_points(data["points"], data["epsilon"])
+    else:
+        graph = cl.Graph.from_edges(data["edges"], data["weights"], data["n"])
+    options = {name: data[name] for name in ("q", "lam") if name in data}
+    model = getattr(cl, data["model"].title())(graph, dict(data["labels"]), data["p"], **options)
+    return model, np.array(data["values"]), data["objective"]
 
 
 def state(model):

@@ -1,35 +1,21 @@
 """No proved bound is ever wrong, judged by minimizers that the package had no part in."""
 
-import json
 import math
 from functools import cache
-from pathlib import Path
 
 import mpmath as mp
 import numpy as np
 import pytest
-from multiprecision import Truth, minimize
+from multiprecision import STORED, Truth, minimize, stored_problem
 
 import cvxplap as cl
 from cvxplap.solvers.iterate import Iterate
 from cvxplap.solving.checking import check
 
-STORED = sorted(Path(__file__).with_name("exact").glob("*.json"))
 EXPONENTS = [1.05, 1.2, 1.5, 1.9, 2, 2.1, 3, math.pi, 6, 10, 20, 50]
 PENALTIES = [1, 1.1, 1.5, 2, 3, 8]
 FRAMES = [(0, 1), (0, 1), (0, 1e-7), (0, 1e5), (1e8, 1), (-3, 7)]  # shift and scale of the labels
 DOUBT = 1e-30  # in the multiprecision answers, as a share of the label range
-
-
-def stored_problem(path):
-    data = json.loads(path.read_text())
-    if "points" in data:
-        graph = cl.Graph.from_points(data["points"], data["epsilon"])
-    else:
-        graph = cl.Graph.from_edges(data["edges"], data["weights"], data["n"])
-    options = {name: data[name] for name in ("q", "lam") if name in data}
-    model = getattr(cl, data["model"].title())(graph, dict(data["labels"]), data["p"], **options)
-    return model, np.array(data["values"]), data["objective"]
 
 
 def small_graph(rng, n):
@@ -133,7 +119,6 @@ def flows(flow, rng):
         for noise in (1e-9, 0.3):
             yield flow._replace(amounts=flow.amounts * (1 + noise * rng.normal(size=size)))
         yield flow._replace(conductances=10 ** rng.uniform(-20, 0, size), log_unit=flow.log_unit + 0.1)
-        yield flow._replace(log_unit=np.nan)
         yield flow._replace(amounts=np.where(np.arange(size) == rng.integers(size), np.nan, flow.amounts))
 
 
@@ -144,6 +129,16 @@ def test_the_checker_believes_no_solver(seed):
         for values in candidates(model, truth, rng):
             checked = check(model, Iterate(model.program.anchored(values), flow, "test"), pointwise=True)
             assert_sound(checked, checked.values, truth, np.ptp(model.labels.values))
+
+
+@pytest.mark.parametrize("log_unit", [math.nan, math.inf, -math.inf])
+def test_a_flow_without_a_unit_proves_nothing_false(log_unit):
+    model, truth = small_problem(18)
+    exact = cl.reference(model, solver="newton")
+    checked = check(
+        model, Iterate(exact.values, exact.dual._replace(log_unit=log_unit), "test"), pointwise=True
+    )
+    assert_sound(checked, checked.values, truth, np.ptp(model.labels.values))
 
 
 @pytest.mark.parametrize("seed", range(36))

@@ -123,6 +123,12 @@ def test_the_tolerance_is_a_share_of_the_label_range(name):
         assert validate(lambda _, answer=answer: answer, cases=case)[0].verdict == verdict
 
 
+def test_a_reason_shows_enough_digits_to_tell_the_values_apart():
+    model = cl.Constrained(cl.Graph.from_edges([(0, 1), (1, 2)]), {0: 1e5, 2: 1e5 + 1})
+    result = validate(lambda _: [1e5, 1e5 + 0.625, 1e5 + 1], cases=model)[0]
+    assert result.reason == "node 1 has 100000.625, not 100000.5"
+
+
 def test_a_tolerance_finer_than_the_proof_is_inconclusive():
     case = CASES["paper-1d-p1.5"]
     report = validate(lambda model: case.reference.values, 1e-20, cases=case)

@@ -97,7 +97,9 @@ def _find_numbers(table: Table) -> tuple[Table, str]:
     numerals = np.vectorize(_is_numeral, otypes=[bool])(table.cells)
     words = np.vectorize(str.strip, otypes=[bool])(table.cells) & ~numerals
     if not numerals.any():
-        raise ValueError(f"{table.path} holds no numbers")
+        raise ValueError(
+            f"{table.path} holds no numbers that can be told from its text: write one value a line"
+        )
     last = np.flatnonzero(numerals.any(axis=1))[-1]
     columns = ~words[last]
     first = np.argmax(numerals[:, columns].any(axis=1) & ~words[:, columns].any(axis=1))

@@ -107,7 +107,7 @@ def _measure(case: Case, values: Floats, tol: float) -> Result:
     feasible = np.where(program.free[: program.size], values, exact.values)
     gap = check.gap if check.feasible else certify(exact.model, feasible, exact).gap
     verdict: Verdict
-    if not check.feasible and check.violation > LABEL_SLACK * unit:
+    if not check.feasible and np.abs(values - feasible).max() > LABEL_SLACK * unit:
         verdict, reason = "failed", "moved a label: " + _contrast(exact, values, feasible)
     elif most <= tol:
         verdict, reason = "passed", ""
@@ -146,5 +146,6 @@ def _contrast(exact: Solution, values: Floats, right: Floats) -> str:
     index = int(np.abs(values - right).argmax())
     names = exact.model.graph.names if isinstance(exact.model, GraphModel) else None
     given, wanted = values[index], right[index]
-    digits = next((count for count in range(6, 17) if f"{given:.{count}g}" != f"{wanted:.{count}g}"), 17)
+    shared = math.log10(abs(wanted) or abs(given)) - math.log10(abs(given - wanted))
+    digits = int(np.clip(shared + 4, 6, 17))  # enough to show the difference
     return f"node {names[index] if names else index!r} has {given:.{digits}g}, not {wanted:.{digits}g}"

@@ -74,3 +74,13 @@ def test_an_exact_penalty_is_proved_only_where_it_meets_a_label(lam, unique):
     )
     assert (exact.error_bound < 1e-9) == unique
     assert ("need not be unique" in exact.note) != unique
+
+
+@pytest.mark.parametrize("spoiler", [np.nan, np.inf])
+def test_a_flow_that_is_not_finite_proves_nothing(spoiler):
+    model = cl.paper_2d(50)
+    solution = cl.solve(model)
+    amounts = np.where(np.arange(len(solution.flow)) % 2, solution.dual.amounts, spoiler)
+    for flow in (solution.dual._replace(amounts=amounts), solution.dual._replace(log_unit=spoiler)):
+        assert prove_gap(model.program, solution.values, balance(model.program, flow)).relative == 1
+        assert prove_error_bound(model.program, solution.values, flow)[0] == np.inf

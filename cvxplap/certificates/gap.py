@@ -37,6 +37,8 @@ def prove_gap(program: Program, values: Floats, flow: BalancedFlow | None) -> Ga
         return Gap(log_objective, log_objective - doubt, 0.0)
     with np.errstate(all="ignore"):
         log_lower_bound = -math.inf if flow is None else _log_lower_bound(program, values, flow)
+    if not log_lower_bound < math.inf:  # a flow with a NaN or an infinity proves nothing
+        log_lower_bound = -math.inf
     return Gap(log_objective, log_lower_bound, -math.expm1(log_lower_bound - log_objective - doubt))
 
 

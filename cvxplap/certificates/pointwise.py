@@ -45,7 +45,8 @@ def _bound_from_flow(program: Program, values: Floats, flow: Flow) -> float:
     energy = program.terms[0]
     flow = _saturate(program, flow)
     balanced = balance(program, flow)
-    if len(balanced.tree) < np.count_nonzero(program.free):
+    is_finite = np.isfinite(balanced.amounts).all() and math.isfinite(flow.log_unit + balanced.radii.sum())
+    if not is_finite or len(balanced.tree) < np.count_nonzero(program.free):
         return math.inf
     in_tree = np.zeros(len(balanced.amounts), bool)
     in_tree[balanced.tree] = True

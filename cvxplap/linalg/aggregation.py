@@ -34,7 +34,9 @@ def aggregate(starts: Indices, tails: Indices, conductances: Floats) -> tuple[In
             willing = 0
             for edge in range(starts[node], starts[node + 1]):
                 willing += (groups[tails[edge]] == 0) & (conductances[edge] >= _STRONG * largest[tails[edge]])
-            if willing < 3 and groups[strongest[node] & _LOW_BITS]:  # too small a star, and it has a place to go
+            if (
+                willing < 3 and groups[strongest[node] & _LOW_BITS]
+            ):  # too small a star, and it has a place to go
                 continue
             for edge in range(starts[node], starts[node + 1]):
                 tail = tails[edge]

@@ -50,6 +50,7 @@ def _envelope(starts: Indices, tails: Indices) -> tuple[Indices, float]:
 def _eliminate(
     starts: Indices, tails: Indices, conductances: Floats, leaks: Floats, offsets: Indices
 ) -> tuple[Floats, Floats]:
+    """Return the factor's rows, with their signs changed, and the inverse of its diagonal."""
     n = len(starts) - 1
     rows, pivots = (
         np.zeros(offsets[n]),
@@ -66,11 +67,15 @@ def _eliminate(
         pivot = ground
         for place in range(start, end):
             pivot += rows[place]
-        pivots[node], inverse, other = pivot, 1 / pivot, np.uint64(node)
+        # Dividing each of two factors by the root keeps a weak conductance from underflowing beside a strong one.
+        pivots[node] = inverse = 1 / np.sqrt(pivot)
+        for place in range(start, end):
+            rows[place] *= inverse
+        other = np.uint64(node)
         for place in range(start, end):
             other += _ONE
-            share, later = rows[place] * inverse, np.uint64(offsets[other])
-            pivots[other] += share * ground
+            share, later = rows[place], np.uint64(offsets[other])
+            pivots[other] += share * (ground * inverse)
             for step in range(end - place - _ONE):
                 rows[later + step] += share * rows[place + _ONE + step]
     return rows, pivots
@@ -80,7 +85,8 @@ def _eliminate(
 def _substitute(offsets: Indices, rows: Floats, pivots: Floats, source: Floats) -> Floats:
     x = source.copy()
     for node in range(len(pivots)):
-        start, later, own = np.uint64(offsets[node]), np.uint64(node + 1), x[node] / pivots[node]
+        start, later, own = np.uint64(offsets[node]), np.uint64(node + 1), x[node] * pivots[node]
+        x[node] = own
         for step in range(np.uint64(offsets[node + 1]) - start):
             x[later + step] += rows[start + step] * own
     for node in range(len(pivots) - 1, -1, -1):
@@ -91,6 +97,6 @@ def _substitute(offsets: Indices, rows: Floats, pivots: Floats, source: Floats) 
         )
         for step in range(np.uint64(offsets[node + 1] - offsets[node])):  # the newest value comes last
             total += rows[end - step] * x[last - step]
-        x[node] = total / pivots[node]
+        x[node] = total * pivots[node]
     x[-1] = 0.0
     return x

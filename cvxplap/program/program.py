@@ -202,4 +202,4 @@ def log(value: float) -> float:
 
 def exp(value: float) -> float:
     """Return the exponential, which is inf past the floating-point range."""
-    return math.exp(value) if value < 709.78 else math.inf
+    return math.inf if value > 709.78 else math.exp(value)

@@ -122,7 +122,7 @@ class Reduction:
                 if derivative.any():
                     part[:, groups] = derivative * math.exp(log_size - log_unit)
         conductances[self._rigid] = np.inf  # so they take up the flow through their cluster
-        return Flow(amounts, conductances, log_unit)
+        return Flow(amounts, conductances, log_unit if log_unit > -math.inf else 0.0)
 
 
 def _within(codes: Indices, first: int, last: int) -> Mask:

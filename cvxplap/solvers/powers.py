@@ -65,7 +65,7 @@ def linearize(
         square, dual_square = smoothing * smoothing, 0.0
         for row in range(len(rows)):
             square += z[row, group] * z[row, group]
-        slope = weights[group] * _slope(square, p, offset)
+        slope = max(weights[group] * _slope(square, p, offset), 2.0**LEAST_SLOPE)
         total += slope * square
         to_length = dual_unit / slope
         for row in range(len(rows)):
@@ -103,7 +103,7 @@ def along(
             square += moved * moved
             inner += moved * dz[row, group]
             speed += dz[row, group] * dz[row, group]
-        slope = weights[group] * _slope(square, p, offset)
+        slope = max(weights[group] * _slope(square, p, offset), 2.0**LEAST_SLOPE)
         value += slope * square
         first += slope * inner
         second += slope * (speed + (p - 2) * inner * inner / square)

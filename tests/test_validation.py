@@ -258,6 +258,11 @@ def test_noise_is_given_no_explanation():
     assert len(report.failures) == 3 and report.mistake == "" and "Likely" not in str(report)
 
 
+def test_a_moved_label_is_not_blamed_on_stopping_early():
+    result = on_the_path(lambda model: LINE + 0.01)
+    assert "moved a label" in result.reason and result.mistake == "" and result.gap == math.inf
+
+
 def test_a_report_is_a_table_a_page_a_frame_and_a_picture():
     graph = cl.Graph.from_networkx(nx.path_graph(["a", "<i>", "c"]))
     models = {f"<b>$\\{p}$": cl.Constrained(graph, {"a": 0, "c": 1}, p) for p in (2, 3, 4)}

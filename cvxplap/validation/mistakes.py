@@ -106,11 +106,13 @@ def _is_game_theoretic(model: GraphModel, values: Floats) -> bool:
 def _looks_unfinished(exact: Solution, values: Floats, harmonic: Floats | None) -> bool:
     """Whether the objective is nearly the least, or the values lie on the way from a usual start."""
     program = exact.model.program
+    free, errors = program.free[: program.size], values - exact.values
+    if np.abs(errors[~free]).max(initial=0) > NEARER * np.abs(errors).max():
+        return False  # more iterations would not put a label back
     log_objective, log_least = (program.log_objective(program.anchored(f)) for f in (values, exact.values))
     if log_objective < log_least + 0.05:
         return True
-    free = program.free[: program.size]
-    error = (values - exact.values)[free]
+    error = errors[free]
     for start in (0, np.mean(exact.model.labels.values), np.mean(program.bounds), harmonic):
         if start is not None:
             way = (start - exact.values)[free]

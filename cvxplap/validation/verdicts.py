@@ -108,7 +108,7 @@ def _measure(case: Case, values: Floats, tol: float) -> Result:
     gap = check.gap if check.feasible else certify(exact.model, feasible, exact).gap
     verdict: Verdict
     if not check.feasible and np.abs(values - feasible).max() > LABEL_SLACK * unit:
-        verdict, reason = "failed", "moved a label: " + _contrast(exact, values, feasible)
+        verdict, reason, gap = "failed", "moved a label: " + _contrast(exact, values, feasible), math.inf
     elif most <= tol:
         verdict, reason = "passed", ""
     elif least > tol:

@@ -1,6 +1,7 @@
 """Edge lists: reading them from arrays and matrices, checking them, and their connected components."""
 
 from collections.abc import Hashable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -151,15 +152,19 @@ def _check_symmetry(excess: Any, forward: Any, names: Sequence[Hashable] | None)
 def read_networkx(graph: Any, weight: str | None, symmetrize: str | None) -> EdgeList:
     """Check a networkx graph. Parallel edges add up, and an edge without the attribute weighs 1."""
     numbers = {name: number for number, name in enumerate(graph)}
-    key, triples = weight or "weight", list(graph.edges(data=True))
-    if weight and triples and not any(weight in data for _, _, data in triples):
-        found = sorted({str(name) for _, _, data in triples for name in data})
+    key, rows = weight or "weight", [row for _, row in graph.adjacency()]
+    heads = np.repeat([numbers[name] for name, _ in graph.adjacency()], [len(row) for row in rows]).astype(
+        np.int32
+    )
+    tails = np.fromiter(map(numbers.__getitem__, chain.from_iterable(rows)), np.int32, len(heads))
+    attributes = list(chain.from_iterable(row.values() for row in rows))
+    if graph.is_multigraph():
+        heads, tails = (np.repeat(ends, [len(keyed) for keyed in attributes]) for ends in (heads, tails))
+        attributes = [data for keyed in attributes for data in keyed.values()]
+    if weight and attributes and not any(weight in data for data in attributes):
+        found = sorted({str(name) for data in attributes for name in data})
         raise ValueError(f"No edge has the weight attribute {weight!r}. The edges have: {found}.")
-    heads = np.array([numbers[head] for head, _, _ in triples], np.int32)
-    tails = np.array([numbers[tail] for _, tail, _ in triples], np.int32)
-    weights = as_floats([data.get(key, 1) for _, _, data in triples], f"The edge attribute {key!r}")
-    if not graph.is_directed():
-        heads, tails, weights = np.r_[heads, tails], np.r_[tails, heads], np.r_[weights, weights]
+    weights = as_floats([data.get(key, 1) for data in attributes], f"The edge attribute {key!r}")
     matrix = sp.coo_array((weights, (heads, tails)), shape=(len(numbers),) * 2)
     return read_matrix(matrix, symmetrize, list(numbers))
 

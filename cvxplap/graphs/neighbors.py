@@ -11,7 +11,7 @@ from cvxplap.compiled import compiled
 from cvxplap.graphs.edges import MAX_EDGES, check_edge_count
 from cvxplap.threads import available_cores
 
-_TILE_ROWS, _TILE_COLUMNS = 256, 1024  # a tile of inner products stays in the cache
+_TILE = 320  # a square of inner products this wide stays in the cache
 
 
 def nearest_neighbors(points: Any, k: int, queries: Any = None) -> tuple[Floats, Indices]:
@@ -111,8 +111,11 @@ def _search(points: Any, queries: Any, k: int) -> tuple[Floats, Indices]:
         distances[order], indices[order] = tree.query(queries[order], range(1, k + 1), workers=workers)
         return distances, indices
     scores, indices = np.full((count, k), np.inf), np.zeros((count, k), np.intp)
+    worst = np.full(count, np.inf)
     for row, column, products, halves in _product_tiles(points, queries):
-        _keep_nearest(products, halves, column, scores[row:], indices[row:])
+        _keep_nearest(
+            products, halves, row, column, queries is points and row < column, scores, indices, worst
+        )
     rows = np.repeat(np.arange(count), k)
     distances = pair_distances(queries, rows, points, indices.ravel()).reshape(count, k)
     order = np.argsort(distances, axis=1, kind="stable")
@@ -120,47 +123,69 @@ def _search(points: Any, queries: Any, k: int) -> tuple[Floats, Indices]:
 
 
 def _product_tiles(points: Any, queries: Any) -> Iterator[tuple[int, int, Floats, Floats]]:
-    """Yield (first row, first column, q·x, ‖x‖²/2) for tiles of queries q and points x."""
+    """Yield (first row, first column, q·x, ‖x‖²/2 of all points) for tiles of queries q and points x.
+
+    If the queries are the points, the tiles below the diagonal are left out.
+    """
+    is_mirrored = queries is points
     if not sp.issparse(points):  # far from the origin, inner products would cancel
         centre = np.median(points[:: len(points) // 1000 + 1], axis=0)
         points, queries = points - centre, queries - centre
     halves = (points * points).sum(axis=1) / 2
-    for column in range(0, points.shape[0], _TILE_COLUMNS):
-        columns = slice(column, column + _TILE_COLUMNS)
-        block = points[columns].T
-        for row in range(0, queries.shape[0], _TILE_ROWS):
-            yield (
-                row,
-                column,
-                np.ascontiguousarray(_dense(queries[row : row + _TILE_ROWS] @ block)),
-                halves[columns],
-            )
+    side = 4 * _TILE if sp.issparse(points) else _TILE  # slicing a sparse matrix is slow
+    for column in range(0, points.shape[0], side):
+        block = points[column : column + side].T
+        for row in range(0, column + 1 if is_mirrored else queries.shape[0], side):
+            yield row, column, np.ascontiguousarray(_dense(queries[row : row + side] @ block)), halves
 
 
 @compiled
-def _keep_nearest(products: Floats, halves: Floats, offset: int, scores: Floats, indices: Indices) -> None:
-    """Merge a tile into each row's sorted list. The score ‖x‖²/2 − q·x ranks as the distance does."""
-    last = scores.shape[1] - 1
+def _keep_nearest(
+    products: Floats,
+    halves: Floats,
+    top: int,
+    left: int,
+    mirror: bool,
+    scores: Floats,
+    indices: Indices,
+    worst: Floats,
+) -> None:
+    """Merge a tile into each row's sorted list and, with `mirror`, into each column's too.
+
+    The score ‖x‖²/2 − q·x ranks as the distance does. `worst` is the last score of each list.
+    """
+    width, last = products.shape[1], scores.shape[1] - 1
+    column_halves, column_worst = halves[left:], worst[left * mirror :]
+    flags = np.zeros(width + 8, np.uint8)
+    words = flags[: len(flags) // 8 * 8].view(np.uint64)
     for row in range(products.shape[0]):
-        worst = scores[row, last]
-        for column in range(products.shape[1]):
-            score = halves[column] - products[row, column]
-            if score < worst:
-                place = last
-                while place > 0 and scores[row, place - 1] > score:
-                    scores[row, place], indices[row, place] = scores[row, place - 1], indices[row, place - 1]
-                    place -= 1
-                scores[row, place], indices[row, place] = score, offset + column
-                worst = scores[row, last]
+        query, limit = top + row, worst[top + row]
+        for column in range(width):  # branch-free, to be vectorized: few entries are of any interest
+            flags[column] = column_halves[column] - products[row, column] < limit
+        for column in range(width * mirror):
+            flags[column] |= np.uint8(halves[query] - products[row, column] < column_worst[column])
+        for word in range(len(words)):
+            for column in range(8 * word, min(8 * word + 8, width) * (words[word] != 0)):
+                for way in range((1 + mirror) * flags[column]):
+                    owner, other = (left + column, query) if way else (query, left + column)
+                    score, place = halves[other] - products[row, column], last
+                    if score < worst[owner]:
+                        while place > 0 and scores[owner, place - 1] > score:
+                            scores[owner, place], indices[owner, place] = (
+                                scores[owner, place - 1],
+                                indices[owner, place - 1],
+                            )
+                            place -= 1
+                        scores[owner, place], indices[owner, place] = score, other
+                        worst[owner] = scores[owner, last]
 
 
 def _pairs_by_products(points: Floats, radius: float) -> Iterator[Indices]:
     """Yield every pair within `radius`, and a few more that rounding leaves in doubt."""
-    low_halves = np.empty(len(points))
+    shrinkage = 1 - 1e-15 * (points.shape[1] + 4)
     for row, column, products, halves in _product_tiles(points, points):
-        low_halves[column : column + len(halves)] = halves * (1 - 1e-15 * (points.shape[1] + 4))
-        if row < column + len(halves):
-            products -= low_halves[column : column + len(halves)]
-            near = products >= low_halves[row : row + len(products), None] - radius**2 / 2
-            pairs = np.column_stack(np.divmod(np.flatnonzero(near), len(halves))) + np.array([row, column])
-            yield pairs[pairs[:, 0] < pairs[:, 1]]
+        height, width = products.shape
+        products -= shrinkage * halves[column : column + width]
+        near = products >= shrinkage * halves[row : row + height, None] - radius**2 / 2
+        pairs = np.column_stack(np.divmod(np.flatnonzero(near), width)) + np.array([row, column])
+        yield pairs[pairs[:, 0] < pairs[:, 1]]

@@ -21,7 +21,7 @@ for ax, p, title in zip(
         antialiased=False,
     )
     ax.scatter([0.2, 0.8], [0.5, 0.5], [0, 1], color="crimson", marker="D", depthshade=False)
-    ax.set(xticks=[], yticks=[], zticks=[0, 1], zlim=(0, 1))
+    ax.set(xticks=[], yticks=[], zticks=[], zlim=(0, 1))
     ax.set_title(title, y=0.95)
     ax.view_init(14, -75)
     ax.set_box_aspect((1.5, 1.2, 0.8), zoom=1.45)

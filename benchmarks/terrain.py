@@ -32,7 +32,7 @@ def terrain(count, rng):
 
 
 def run_command(folder, points, known, options):
-    """Return the predictions, the seconds and the peak megabytes of one `cvxplap solve`."""
+    """Return the predictions of one `cvxplap solve`, and a line about its time and memory."""
     table, output = folder / "terrain.csv", folder / "heights.csv"
     pd.DataFrame(points, columns=["x", "y"]).assign(height=pd.Series(known)).to_csv(table, index=False)
     line = [sys.executable, "-m", "cvxplap", "solve", table, "--label", "height", "--p", "4", "-o", output]
@@ -43,7 +43,8 @@ def run_command(folder, points, known, options):
     if status:
         raise SystemExit("The command failed.")
     megabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    return pd.read_csv(output)["prediction"].to_numpy(), seconds, megabytes
+    cost = f"{seconds:.2f} s, {usage.ru_utime + usage.ru_stime:.2f} s of CPU, peak memory {megabytes:.0f} MB"
+    return pd.read_csv(output)["prediction"].to_numpy(), cost
 
 
 def main():
@@ -55,8 +56,8 @@ def main():
     points, heights = terrain(args.points, np.random.default_rng(args.seed))
     places, known, rest = points[: args.labels], heights[: args.labels], points[args.labels :]
     with tempfile.TemporaryDirectory() as folder:
-        predicted, seconds, megabytes = run_command(Path(folder), points, known, options)
-    print(f"\nwhole process: {seconds:.2f} s, peak memory {megabytes:.0f} MB")
+        predicted, cost = run_command(Path(folder), points, known, options)
+    print(f"\nwhole process: {cost}")
     print(f"\n{'error on the unlabeled points, m':34}{'RMS':>8}{'mean':>8}{'largest':>9}")
     for name, values in {
         "cvxplap solve": predicted[args.labels :],

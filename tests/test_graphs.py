@@ -6,6 +6,7 @@ import pickle
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
@@ -218,3 +219,30 @@ def test_sigma_has_its_closed_form(kernel, p, d, sigma):
 def test_bad_input_is_named(build, message):
     with pytest.raises((ValueError, TypeError), match=message):
         build()
+
+
+@pytest.mark.parametrize("width", [1.0, 0.3])
+def test_a_kernel_that_vanishes_at_one_loses_no_neighbour(width):
+    graph = cl.Graph.from_neighbors([0, 1, 3], 1, kernel=lambda t: np.maximum(0, width - t))
+    assert graph.edges.tolist() == [[0, 1], [1, 2]]
+
+
+def test_a_matrix_may_have_any_diagonal_and_the_rounding_of_its_own_precision():
+    matrix = np.array([[np.inf, 1], [1 + 2**-23, np.nan]], np.float32)
+    assert cl.Graph.from_matrix(matrix).weights == pytest.approx([1])
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_points_whose_squares_leave_the_range_are_refused(scale):
+    with pytest.raises(ValueError, match="rescale"):
+        cl.Graph.from_neighbors(scale * np.arange(5.0))
+
+
+def test_edges_may_be_any_iterable_of_pairs():
+    for edges in ({(0, 1), (1, 2)}, zip([0, 1], [1, 2], strict=True)):
+        assert sorted(cl.Graph.from_edges(edges).edges.tolist()) == [[0, 1], [1, 2]]
+
+
+def test_a_full_series_of_labels_in_another_order_is_ambiguous():
+    with pytest.raises(ValueError, match="by position"):
+        cl.Penalized(cl.Graph.from_edges([(0, 1), (1, 2)]), pd.Series({2: 2.0, 1: 1.0, 0: 0.0}))

@@ -84,7 +84,8 @@ class Graph:
         """Join each point to its k nearest neighbours (by default 10, or all if there are fewer).
 
         Point i gives its neighbour j the weight η(‖x_i − x_j‖ / r_i), with r_i the distance to its k-th
-        neighbour. An edge weighs the mean of its two directions.
+        neighbour. An edge weighs the mean of its two directions. If η vanishes at 1, r_i is widened so that
+        the k-th neighbour keeps a weight.
         """
         points, kernel = as_cloud(points), as_kernel(kernel)
         n = len(points)
@@ -94,6 +95,8 @@ class Graph:
         edge_lists.check_edge_count(n * min(k, n) / 2, "Use a smaller k.")
         distances, neighbors = nearest_neighbors(points, k)
         reach = np.where(distances[:, -1:] > 0, distances[:, -1:], 1)
+        if not kernel(np.ones(1))[0]:
+            reach = reach * (k + 1) / k / min(kernel.support, 1)
         halves = kernel((distances / reach).ravel()) / 2
         sources, targets = np.repeat(np.arange(n), k), neighbors.ravel()
         ends = np.minimum(sources, targets), np.maximum(sources, targets)

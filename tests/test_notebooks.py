@@ -1,0 +1,72 @@
+"""Each notebook runs from a fresh kernel, where its own assertions judge it, and is committed fit to read."""
+
+import re
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from jupyter_client import AsyncKernelManager
+from jupyter_client.kernelspec import KernelSpecManager
+from nbclient import NotebookClient
+
+FOLDER = Path(__file__).parents[1] / "notebooks"
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def code_cells(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def outputs(notebook):
+    return [output for cell in code_cells(notebook) for output in cell.outputs]
+
+
+def count_pictures(notebook):
+    return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
+
+
+def test_the_index_lists_all_eight():
+    listed = re.findall(r"\]\((\S+\.ipynb)\)", (FOLDER / "README.md").read_text("utf-8"))
+    assert listed == [path.name for path in NOTEBOOKS] and len(listed) == 8
+
+
+@each_notebook
+def test_runs_from_a_fresh_kernel(path, tmp_path, monkeypatch):
+    shutil.copy(FOLDER / "hopfield.py", tmp_path)
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    monkeypatch.delenv("MPLBACKEND", raising=False)  # the kernel then draws inline
+    notebook = nbformat.read(path, as_version=4)
+    committed = count_pictures(notebook)
+    # With no folder of installed kernels to search, "python3" is this very interpreter.
+    manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    NotebookClient(notebook, manager, timeout=600).execute(cwd=tmp_path, cleanup_kc=True)
+    assert count_pictures(notebook) == committed
+    # A widget catches the exceptions of its callback, and shows them in its own output.
+    widgets = notebook.metadata.get("widgets", {}).get("application/vnd.jupyter.widget-state+json", {})
+    for widget in widgets.get("state", {}).values():
+        assert all(output["output_type"] != "error" for output in widget["state"].get("outputs", []))
+
+
+@each_notebook
+def test_is_committed_executed_and_clean(path):
+    notebook, text = nbformat.read(path, as_version=4), path.read_text("utf-8")
+    nbformat.validate(notebook)
+    counts = [cell.execution_count for cell in code_cells(notebook)]
+    assert counts == list(range(1, len(counts) + 1)), "Restart the kernel and run all cells."
+    assert count_pictures(notebook) > 0 and len(text) < 500_000
+    for output in outputs(notebook):
+        assert output.output_type != "error" and output.get("name") != "stderr"
+        shown = output.get("text") or output.data["text/plain"]
+        assert not re.search(r"site-packages|/(home|Users|tmp)/| at 0x", shown)
+    assert "vnd.jupyter.widget" not in text, "Clear the output of the sliders, and save no widget state."
+
+
+@each_notebook
+def test_every_exercise_has_a_solution_that_asserts(path):
+    cells = nbformat.read(path, as_version=4).cells
+    places = [place for place, cell in enumerate(cells) if "**Exercise" in cell.source]
+    assert 2 <= len(places) <= 3
+    for place in places:
+        assert "*Solution.*" in cells[place].source and "assert" in cells[place + 1].source

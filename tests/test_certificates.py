@@ -84,3 +84,12 @@ def test_a_flow_that_is_not_finite_proves_nothing(spoiler):
     for flow in (solution.dual._replace(amounts=amounts), solution.dual._replace(log_unit=spoiler)):
         assert prove_gap(model.program, solution.values, balance(model.program, flow)).relative == 1
         assert prove_error_bound(model.program, solution.values, flow)[0] == np.inf
+
+
+@pytest.mark.parametrize("build", [cl.paper_1d, cl.paper_2d])
+def test_a_certificate_draws_its_errors(build):
+    model = build(60)
+    values = cl.solve(model).values + 0.01 * (np.arange(60) == 7)
+    ax = cl.certify(model, values).plot()
+    drawn = ax.lines[0].get_ydata() if ax.lines else ax.collections[0].get_array()
+    assert drawn.max() == pytest.approx(0.01, abs=1e-5)

@@ -246,3 +246,8 @@ def test_edges_may_be_any_iterable_of_pairs():
 def test_a_full_series_of_labels_in_another_order_is_ambiguous():
     with pytest.raises(ValueError, match="by position"):
         cl.Penalized(cl.Graph.from_edges([(0, 1), (1, 2)]), pd.Series({2: 2.0, 1: 1.0, 0: 0.0}))
+
+
+def test_the_incidence_matrix_gives_the_differences():
+    graph = cl.Graph.from_edges([(2, 0), (1, 2)], n=4)
+    assert (graph.incidence @ np.array([1.0, 10, 100, 0])).tolist() == [-99, -90]

@@ -167,6 +167,13 @@ class Graph:
         upper = sp.csr_array((self.weights, (self.heads, self.tails)), shape=(self.n, self.n))
         return upper + upper.T
 
+    @property
+    def incidence(self) -> sp.csr_array:
+        """A new sparse (m, n) matrix B, with (B f)_e = f_i − f_j for each of the `edges` (i, j)."""
+        m = len(self.heads)
+        entries = np.tile([1.0, -1.0], m), self.edges.flatten(), np.arange(0, 2 * m + 1, 2)
+        return sp.csr_array(entries, shape=(m, self.n))
+
     @cached_property
     def components(self) -> Indices:
         """The number of each node's connected component."""

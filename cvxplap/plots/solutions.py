@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_number, as_points
@@ -35,7 +36,7 @@ def plot_solution(
     truth: Any = None,
     height: float | None = None,
     title: str | None = None,
-    colorbar: bool = True,
+    colorbar: bool | str = True,
     **style: Any,
 ) -> Axes:
     """Draw a solution, with a diamond at each label, and return the axes.
@@ -59,6 +60,8 @@ def plot_solution(
         In 1-D, a dashed curve to compare with.
     height : float, optional
         For a 3-D continuum, the last coordinate of the slice shown. By default, that of the first label.
+    colorbar : bool or str
+        Whether to draw one, or what to call it.
     **style
         Passed to matplotlib: `cmap`, `vmin` and `vmax`, or for a curve `color` and `label`, among others.
     """
@@ -77,7 +80,9 @@ def plot_solution(
         raise ValueError("truth= can be drawn only in 1-D. Plot it on axes of its own.")
     ax = ax or plt.subplots(layout="constrained")[1]
     if places.shape[1] == 1:
-        _draw_curve(ax, model, places[:, 0], shown, truth, style if names is None else {})
+        line_style = {key: style[key] for key in style.keys() - {"cmap", "vmin", "vmax"}}
+        _draw_curve(ax, model, places[:, 0], shown, truth, line_style)
+        ax.set_ylabel(colorbar if isinstance(colorbar, str) else "f")
         if names is not None:
             ax.set_yticks(range(len(names)), names, parse_math=False)
             ax.set_ylabel("class")
@@ -90,7 +95,7 @@ def plot_solution(
         if names is not None:
             _class_legend(ax, artist, names)
         elif colorbar:
-            ax.figure.colorbar(artist, ax=ax, label="f")
+            ax.figure.colorbar(artist, ax=ax, label=colorbar if isinstance(colorbar, str) else "f")
     ax.set_title(f"{type(model).__name__}, p = {model.p:g}" if title is None else title, parse_math=False)
     return ax
 
@@ -105,7 +110,9 @@ def _draw_curve(ax: Axes, model: Any, x: Floats, shown: Floats, truth: Any, styl
         ax.plot(line, truth_at(truth, line[:, None]), "--", color="black", linewidth=1, label="continuum")
     nodes = model.labels.nodes
     ax.scatter(x[nodes], shown[nodes], c="white", **_label_style(len(nodes)))
-    ax.set(xlabel="x", ylabel="f")
+    ax.set_xlabel("x")
+    if "label" in style:
+        ax.legend()
 
 
 def _draw_nodes(
@@ -161,9 +168,9 @@ def _label_style(count: int) -> dict[str, Any]:
 
 
 def _mark_labels(ax: Axes, places: Floats, shown: Floats, artist: Any) -> None:
-    ax.scatter(
-        places[:, 0], places[:, 1], c=shown, cmap=artist.cmap, norm=artist.norm, **_label_style(len(places))
-    )
+    style = _label_style(len(places))
+    halo = [withStroke(linewidth=2.2 * style["linewidths"], foreground="white")]
+    ax.scatter(*places[:, :2].T, c=shown, cmap=artist.cmap, norm=artist.norm, path_effects=halo, **style)
 
 
 def _keep_shape(ax: Axes, places: Floats) -> None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,9 +57,11 @@ class Certificate:
             f"error_bound={self.error_bound:.3g}, worst_node={self.worst_node!r})"
         ) + (f"\n{self.reference.note}" if self.error_bound == math.inf else "")
 
-    def plot(self, ax: object = None) -> object:
-        """Draw the error at each node on `ax`, and return it."""
-        return self.reference.plot(ax, values=self.errors, title="Candidate less the minimizer")
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the error at each node on `ax`, and return it. See `cvxplap.plots.plot_solution`."""
+        largest = np.abs(self.errors).max() or 1.0
+        colours = {"cmap": "coolwarm", "vmin": -largest, "vmax": largest, "colorbar": "error"}
+        return self.reference.plot(ax, values=self.errors, **{"title": "Error", **colours, **options})
 
 
 def certify(model: Model, values: ArrayLike, reference: Solution | None = None) -> Certificate:

@@ -64,7 +64,10 @@ class Solution:
 
     @cached_property
     def forces(self) -> Floats:
-        """The derivative of the least objective in each of `model.labels.values`: what flows out of that label."""
+        """The derivative of the least objective in each label, which is what flows out of it.
+
+        The order is that of `model.labels.nodes`, not of the dict that gave the labels.
+        """
         program, amounts = self.model.program, self._amounts()
         out, back = (np.bincount(ends, amounts, len(program.known)) for ends in program.edges)
         return self._in_user_units(self.model.sum_by_label(out - back))

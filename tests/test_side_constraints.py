@@ -140,3 +140,16 @@ def test_bad_constraints_name_the_cause(constraints, error, cause, labels):
 def test_a_cut_off_solve_raises():
     with pytest.raises(cl.ConvergenceError, match="max_iter"):
         cl.solve(cl.Constrained(scattered(), {0: 0, 1: 1}, 3), constraints=KINDS["mean"], max_iter=2)
+
+
+@pytest.mark.parametrize("weight", [1, 1e6, 1e12, 1e18])
+def test_a_stiff_problem_is_solved_or_refused(weight):
+    """The minimizer is the least constant that the ball allows."""
+    graph = cl.Graph.from_edges(np.c_[:9, 1:10], 100 * np.geomspace(1, weight, 9) * weight)
+    model = cl.Penalized(graph, {0: 0, 3: 1}, p=1, q=1)
+    try:
+        solution = cl.solve(model, constraints=lambda f: cp.norm(f[-2:] - 2) <= 0.5)
+    except cl.ConvergenceError:
+        assert weight > 1
+    else:
+        assert solution.objective == pytest.approx(3 - 0.5 * math.sqrt(2), rel=1e-6)

@@ -13,7 +13,7 @@ from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.certificates.rounding import ROUNDING, enclose_sum
 from cvxplap.compiled import compiled
 
-_PATIENCE = 4e9  # looks along an edge, in the search for one barrier
+_PATIENCE = 1.5e9  # looks along an edge, in the search for one barrier
 
 
 class Walks(NamedTuple):

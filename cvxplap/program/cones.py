@@ -29,8 +29,8 @@ class Scaling(NamedTuple):
     step: float  # one unit of `move`, in typical units of a difference
 
 
-INTERIOR_POINT = Scaling(30, 0.1, 10)  # Clarabel stalls least when it starts well outside the solution
-FIRST_ORDER = Scaling(1, 100, 1)
+CAUTIOUS = Scaling(300, 0.015, 30)  # on power cones, Clarabel stalls least from well outside the solution
+PLAIN = Scaling(1, 100, 1)  # for first-order solvers, and for all linear and quadratic programs
 
 
 class ConeProgram:
@@ -55,11 +55,14 @@ class ConeProgram:
     """
 
     def __init__(
-        self, program: Program, estimate: Floats, encoding: str = POWER, scaling: Scaling = INTERIOR_POINT
+        self, program: Program, estimate: Floats, encoding: str = POWER, scaling: Scaling = CAUTIOUS
     ) -> None:
         self.program, self.estimate = program, estimate
         finite = [number for number, term in enumerate(program.terms) if term.p < math.inf]
         self.parts = [part for number in finite if (part := _Part(program, number, estimate)).groups.size]
+        self.encoding = encoding
+        if (exponents := {part.term.p for part in self.parts}) <= {1, 2}:
+            self.encoding, scaling = "a quadratic program" if 2 in exponents else "a linear program", PLAIN
         self.step, self.log_unit = self._choose_units(scaling)
         self.unknown = substitute_labels(program, estimate, self.step)
         self.f = self.unknown[: program.size] if program.size < len(estimate) else self.unknown
@@ -71,10 +74,6 @@ class ConeProgram:
             constraints += [slopes <= ceiling, -ceiling <= slopes]
             costs = costs or [self._lipschitz_constant(ceiling)]
         self.problem = cp.Problem(cp.Minimize(sum(costs[1:], costs[0]) if costs else 0), constraints)
-        exponents = {part.term.p for part in self.parts}
-        self.encoding = encoding
-        if exponents <= {1, 2}:
-            self.encoding = "a quadratic program" if 2 in exponents else "a linear program"
 
     def _choose_units(self, scaling: Scaling) -> tuple[float, float]:
         """Set each part's units. Return the unit of `move`, and the logarithm of the objective's."""
@@ -102,6 +101,10 @@ class ConeProgram:
         log_size = self.program.terms[0].log_factor + math.log(self.step)
         self.log_unit = 0.0 if math.log(1e-2) <= log_size <= math.log(1e5) else log_size
         return math.exp(log_size - self.log_unit) * ceiling
+
+    def stiffness(self) -> float:
+        """Return the largest coefficient of `move`. Past about 1e8, a solver's "optimal" means nothing."""
+        return max((self.step / (part.units * part.lengths).min() for part in self.parts), default=1.0)
 
     def flow(self, values: Floats) -> tuple[Floats, float]:
         """Return the dual on each edge (the derivative, where there is none) and the log of its unit."""

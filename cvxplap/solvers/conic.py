@@ -14,7 +14,7 @@ import numpy as np
 from cvxplap.arrays import Floats
 from cvxplap.models.estimate import conductances, estimate
 from cvxplap.program import Flow, Program, Term
-from cvxplap.program.cones import FIRST_ORDER, INTERIOR_POINT, POWER, SECOND_ORDER, ConeProgram
+from cvxplap.program.cones import CAUTIOUS, PLAIN, POWER, SECOND_ORDER, ConeProgram
 from cvxplap.program.program import exp, joined
 from cvxplap.solvers.iterate import Iterate
 
@@ -23,14 +23,14 @@ Constraints = Callable[[ConeProgram], list[cp.Constraint]]
 # Each attempt is an encoding, a tolerance and a limit on iterations. The best answer so far sets its scale.
 _ATTEMPTS = {
     "clarabel": (
-        (POWER, 1e-9, 150),
-        (SECOND_ORDER, 1e-10, 100),
         (POWER, 1e-10, 150),
+        (SECOND_ORDER, 1e-11, 100),
+        (POWER, 1e-11, 150),
         (SECOND_ORDER, 1e-12, 100),
     ),
     "scs": ((POWER, 1e-4, 1000), (POWER, 1e-6, 3000), (SECOND_ORDER, 1e-7, 20_000), (POWER, 1e-9, 20_000)),
 }
-_SCALINGS = {"clarabel": INTERIOR_POINT, "scs": FIRST_ORDER}
+_SCALINGS = {"clarabel": CAUTIOUS, "scs": PLAIN}
 _COMPILING = threading.Lock()  # the filters of `warnings` belong to the whole process
 
 

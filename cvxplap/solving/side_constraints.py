@@ -43,9 +43,11 @@ def solve_constrained(
     # Values that are feasible to tol leave the objective uncertain by its exponent times as much.
     close = tol * max([10, *(term.p for term in model.program.terms if term.p < math.inf)])
     for best in _feasible_answers(free, side, solver, start, tol, max_iter):
-        log_objective = model.log_objective(best.values)
         if best.gap <= tol:
             return best
+        if ConeProgram(model.program, model.program.anchored(best.values)).stiffness() > 1e8:
+            continue  # so stiff a solve stays near the previous answer, and agrees with it for no good reason
+        log_objective = model.log_objective(best.values)
         if (difference := abs(log_objective - previous)) <= close:
             agreed = f"two solves agree on the objective to {difference:.0e}"
             return replace(best, note=f"Optimality is not proved to tol, but {agreed}. {best.note}")

@@ -26,7 +26,7 @@ def as_floats(data: ArrayLike, name: str) -> Floats:
         if np.iscomplexobj(data):
             raise TypeError("they are complex")
         if isinstance(data, np.ma.MaskedArray):
-            data = data.astype(float).filled(np.nan)
+            data = np.ma.filled(data.astype(float), np.nan)
         return np.array(data, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be an array of real numbers: {error}") from None

@@ -23,10 +23,7 @@ def vectorized(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled(function, fastmath={"reassoc", "contract", "nsz"})
 
 
-@intrinsic
-def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
-    """In a compiled loop, start to fetch `array.flat[index]` into the cache. Any index is harmless."""
-
+def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
@@ -35,3 +32,7 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
 
     return numba.void(array, numba.int64), generate
+
+
+prefetch: Any = intrinsic(_prefetch)
+"""In a compiled loop, start to fetch `array.flat[index]` into the cache. Any index is harmless."""

@@ -1,18 +1,15 @@
 """The fast solver, against exact minimizers and closed forms, on the graphs that strain it."""
 
-import json
 import pickle
-from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from multiprecision import STORED, stored_problem
 
 import cvxplap as cl
-
-EXACT = sorted((Path(__file__).parent / "exact").glob("*.json"))
 
 
 def path(weights):
@@ -26,19 +23,13 @@ def along_path(weights, p):
     return np.r_[0, np.cumsum(increments)] / increments.sum()
 
 
-@pytest.mark.parametrize("file", EXACT, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", STORED, ids=lambda file: file.stem)
 def test_default_solves_match_the_exact_minimizers(file):
-    data = json.loads(file.read_text())
-    if "points" in data:
-        graph = cl.Graph.from_points(data["points"], data["epsilon"])
-    else:
-        graph = cl.Graph.from_edges(data["edges"], data["weights"], data["n"])
-    options = {name: data[name] for name in ("p", "q", "lam") if name in data}
-    model = getattr(cl, data["model"].title())(graph, dict(data["labels"]), **options)
+    model, values, objective = stored_problem(file)
     solution = cl.solve(model)
-    assert np.abs(solution.values - data["values"]).max() <= 1e-5 * np.ptp(model.labels.values)
+    assert np.abs(solution.values - values).max() <= 1e-5 * np.ptp(model.labels.values)
     assert solution.gap <= 1e-8
-    assert solution.lower_bound <= data["objective"] <= solution.objective * (1 + 1e-12)
+    assert solution.lower_bound <= objective <= solution.objective * (1 + 1e-12)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)

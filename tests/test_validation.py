@@ -47,8 +47,7 @@ def test_the_default_catalogue_is_large_constrained_and_unique():
 @pytest.mark.parametrize("case", catalogue(model="all"))
 def test_every_reference_is_proved(case):
     labels = case.model.labels.values
-    last_digits = 100 * np.spacing(np.abs(labels).max())  # which count where the labels are shifted
-    assert case.reference.error_bound <= max((1e-9 if case.p >= 2 else 1e-6) * np.ptp(labels), last_digits)
+    assert case.reference.error_bound <= (1e-9 if case.p >= 2 else 1e-6) * np.ptp(labels)
 
 
 def closed_form(case):

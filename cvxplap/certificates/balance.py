@@ -45,8 +45,8 @@ def _spanning_tree(heads: Indices, tails: Indices, conductances: Floats, size: i
     bits, starts = conductances.view(np.int64), np.zeros(2049, np.uint32)
     for edge in range(len(bits)):
         starts[np.uint32(2048 - (bits[edge] >> 52))] += 1
-    for bucket in range(2048):
-        starts[bucket + 1] += starts[bucket]
+    for place in range(2048):
+        starts[place + 1] += starts[place]
     order = np.empty(len(bits), np.uint32)
     for edge in range(len(bits)):
         bucket = np.uint32(2047 - (bits[edge] >> 52))
@@ -55,14 +55,14 @@ def _spanning_tree(heads: Indices, tails: Indices, conductances: Floats, size: i
     parent, tree, count = np.empty(size, np.uint32), np.empty(wanted, np.uint32), 0
     for node in range(size):
         parent[node] = node
-    for edge in order:
-        a, b = heads[edge], tails[edge]
+    for candidate in order:
+        a, b = heads[candidate], tails[candidate]
         while parent[a] != parent[b]:  # Rem's union
             if parent[a] < parent[b]:
                 a, b = b, a
             above, parent[a] = parent[a], parent[b]
             if above == a:
-                tree[count] = edge
+                tree[count] = candidate
                 count += 1
                 break
             a = above
@@ -93,7 +93,7 @@ def _route(heads: Indices, tails: Indices, amounts: Floats, tree: Indices, size:
             places[node] ^= place
     radii = np.zeros(len(tree))
     for start in range(1, size):
-        leaf = start
+        leaf = np.int64(start)
         while leaf and degrees[leaf] == 1:
             place = places[leaf]
             edge = tree[place]

@@ -171,7 +171,9 @@ def read_networkx(graph: Any, weight: str | None, symmetrize: str | None) -> Edg
 
 def label_components(n: int, heads: Indices, tails: Indices) -> Indices:
     """Number the connected components 0, 1, ... in the order of their first nodes."""
-    return _label_components(n, np.require(heads, np.int32, "CW"), np.require(tails, np.int32, "CW"))
+    return _label_components(
+        n, np.require(heads, np.int32, ["C", "W"]), np.require(tails, np.int32, ["C", "W"])
+    )
 
 
 @compiled

@@ -28,21 +28,14 @@ class Laplacian:
         heads, tails = heads.view(np.uint32), np.minimum(tails, n).view(np.uint32)
         if (heads[:-1] <= heads[1:]).all() and (heads < tails).all():
             return cls(heads.searchsorted(np.arange(n + 1, dtype=np.uint32)).astype(np.uint32), tails)
-        return cls._merged(n, np.minimum(heads, n), tails)
-
-    @classmethod
-    def _merged(cls, n: int, heads: Indices, tails: Indices) -> Self:
-        starts, tails, places = _sort_by_lower_end(n, heads, tails)
-        starts, _, tails, slots = _merge_parallel(starts, tails, np.arange(n + 1, dtype=np.uint32), n)
-        return cls(starts, tails, slots.take(places))
+        return cls(*_merged(n, np.minimum(heads, n), tails))
 
     def contracted(self, groups: Indices, count: int) -> Self:
         """Return the Laplacian whose `count` nodes are groups of these. Group `count` is the ground."""
         _, heads, tails, slots = _merge_parallel(self.starts, self.tails, groups, count)
         # Those edges still have a direction, but there are now few enough to sort cheaply.
-        coarse = self._merged(count, heads, tails)
-        coarse.slots = np.take(coarse.slots, slots[:-1])  # type: ignore[arg-type]
-        return coarse
+        starts, tails, merged_slots = _merged(count, heads, tails)
+        return type(self)(starts, tails, merged_slots.take(slots[:-1]))
 
     def _collect(self, on_edges: Floats) -> Floats:
         return on_edges if self.slots is None else add_by_slot(on_edges, self.slots, len(self.tails))[:-1]
@@ -64,6 +57,13 @@ class Laplacian:
 
     def __call__(self, x: Floats) -> Floats:
         return _multiply(self.starts, self.tails, self.conductances, self.leaks, x)
+
+
+def _merged(n: int, heads: Indices, tails: Indices) -> tuple[Indices, Indices, Indices]:
+    """Return the starts, tails and slots of edges that come in any order and direction."""
+    starts, tails, places = _sort_by_lower_end(n, heads, tails)
+    starts, _, tails, slots = _merge_parallel(starts, tails, np.arange(n + 1, dtype=np.uint32), n)
+    return starts, tails, slots.take(places)
 
 
 @compiled

@@ -31,6 +31,7 @@ class Multigrid:
         self._cycle_work = _CYCLE_WORK * (len(matrix.tails) + _OVERHEAD)
         self._allowance, self._cycles = allowance, 0
         self._coarse: Multigrid | None = None
+        self._least_shares: Floats
         self.is_exact = False
         # With a wide front the graph is an expander: coarse levels are dense, and seldom needed.
         self.is_rough = not allowance and self._direct.width > _WIDE * matrix.n

@@ -170,7 +170,9 @@ def _label_style(count: int) -> dict[str, Any]:
 def _mark_labels(ax: Axes, places: Floats, shown: Floats, artist: Any) -> None:
     style = _label_style(len(places))
     halo = [withStroke(linewidth=2.2 * style["linewidths"], foreground="white")]
-    ax.scatter(*places[:, :2].T, c=shown, cmap=artist.cmap, norm=artist.norm, path_effects=halo, **style)
+    ax.scatter(
+        places[:, 0], places[:, 1], c=shown, cmap=artist.cmap, norm=artist.norm, path_effects=halo, **style
+    )
 
 
 def _keep_shape(ax: Axes, places: Floats) -> None:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices
+from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.compiled import compiled
 from cvxplap.program.program import Program, Term, joined, log
 
@@ -56,9 +56,7 @@ def _log_unit_strength(program: Program, term: Term) -> float:
 
 
 @compiled
-def _clusters(
-    heads: Indices, tails: Indices, strengths: Floats, free: int, size: int
-) -> tuple[Indices, Floats]:
+def _clusters(heads: Indices, tails: Indices, strengths: Floats, free: int, size: int) -> tuple[Mask, Floats]:
     """Return Kruskal's forest, and the strength at which each node's cluster met a second fixed value."""
     parent, members, values = np.arange(size), np.ones(size, np.int64), np.zeros(size, np.int64)
     values[free:] = 1

@@ -57,9 +57,9 @@ def find_leaders(starts: Indices, links: Indices, free: int) -> Indices:
                 link += 1
             cursor[node], low[node] = link, least
             if link < starts[node + 1]:
-                node, parent_of_new = np.int64(links[link, 0]), node
+                node, parent_of_new = links[link, 0], node
             else:
-                node = np.int64(parent[node])
+                node = parent[node]
                 low[node] = min(low[node], least)
     for node in visits[:count]:
         above = parent[node]

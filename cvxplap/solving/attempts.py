@@ -23,7 +23,8 @@ def by_newton(
     # Neither the gap nor Newton's step sees a part that is held this weakly, so there the values are proved too.
     pointwise = log_contrast(program) > math.log(1e16) and all(term.width == 1 for term in program.terms)
     wanted = accuracy * (program.bounds[1] - program.bounds[0]) if pointwise else math.inf
-    passed, failed = [], []
+    passed: list[Solution] = []
+    failed: list[Solution] = []
     for iterate in newton_iterates(
         program, gap=tol, accuracy=accuracy, start=start, max_iter=max_iter, observe=history.record
     ):

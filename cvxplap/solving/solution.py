@@ -70,7 +70,7 @@ class Solution:
         """
         program, amounts = self.model.program, self._amounts()
         out, back = (np.bincount(ends, amounts, len(program.known)) for ends in program.edges)
-        return self._in_user_units(self.model.sum_by_label(out - back))
+        return self._in_user_units(self.model.sum_by_label(np.subtract(out, back, dtype=float)))
 
     def _amounts(self) -> Floats:
         if self.dual is None:

@@ -1,17 +1,15 @@
 """`to_cvxpy` and `energy` as a user meets them: a plain `problem.solve()`, with no retry behind it."""
 
-import json
 import math
-from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
 import pytest
+from multiprecision import STORED, stored_problem
 
 import cvxplap as cl
 
 pytestmark = pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
-EXACT = sorted((Path(__file__).parent / "exact").glob("*.json"))
 
 
 def path(n, weights=None):
@@ -28,16 +26,10 @@ def minimize(model, extra=lambda f: [], **options):
     return f.value
 
 
-@pytest.mark.parametrize("file", EXACT, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", STORED, ids=lambda file: file.stem)
 def test_plain_solve_reaches_the_exact_objective(file):
-    case = json.loads(file.read_text())
-    if "points" in case:
-        graph = cl.Graph.from_points(case["points"], case["epsilon"])
-    else:
-        graph = cl.Graph.from_edges(case["edges"], case["weights"], case["n"])
-    options = {name: case[name] for name in ("p", "q", "lam") if name in case}
-    model = getattr(cl, case["model"].title())(graph, dict(case["labels"]), **options)
-    assert model.objective(minimize(model)) == pytest.approx(case["objective"], rel=1e-6)
+    model, _, objective = stored_problem(file)
+    assert model.objective(minimize(model)) == pytest.approx(objective, rel=1e-6)
 
 
 @pytest.mark.parametrize("p", [1.0001, 1.5, math.pi, 100])

@@ -66,6 +66,13 @@ def test_p_1_with_a_penalty_on_one_edge(q, lam):
     assert solution.objective == pytest.approx(1 - 2 * t + 2 * lam * t**q, rel=1e-8, abs=0)
 
 
+@pytest.mark.parametrize("q", [1, 2, 10])
+@pytest.mark.parametrize("lam", [1e-10, 1e-30])
+def test_p_1_under_a_weak_penalty_is_the_best_constant(q, lam):
+    solution = cl.solve(cl.Penalized(scattered()[0], {0: 0, 1: 0.5, 2: 1}, 1, q, lam))
+    assert solution.objective == pytest.approx(2 * lam * 0.5**q, rel=1e-8, abs=0)
+
+
 @pytest.mark.parametrize("solver", ["clarabel", "scs"])
 def test_a_cut_off_solve_raises_and_leaves_no_trace(solver):
     model = cl.Constrained(*scattered(), p=4)

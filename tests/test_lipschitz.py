@@ -11,7 +11,6 @@ import pytest
 
 import cvxplap as cl
 from cvxplap.certificates import lipschitz as proofs
-from cvxplap.solving.lipschitz import solve_lipschitz
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -52,7 +51,7 @@ def test_values_and_error_bound_against_exact_fractions(seed):
     network.add_edges_from((a, b) for a, b in rng.integers(12, size=(5, 2)).tolist() if a != b)
     labels = dict(enumerate((rng.random(3) if seed % 2 else rng.integers(3, size=3)).tolist()))
     model = cl.Constrained(cl.Graph.from_networkx(network), labels, math.inf)
-    solution = solve_lipschitz(model, "newton", 1e-8, pointwise=True)
+    solution = cl.reference(model)
     truth = by_fractions(network, labels)
     error = max(abs(Fraction(value) - exact) for value, exact in zip(solution.values, truth, strict=True))
     assert error <= solution.error_bound < 1e-13
@@ -133,6 +132,12 @@ def test_nothing_to_choose(build):
         solution = cl.solve(build(graph, labels, math.inf, unreached="mean"))
         assert (solution.gap, solution.values.tolist()) == (0, values)
         assert not solution.forces.any()
+
+
+def test_certify_judges_a_penalized_candidate_by_its_steps_and_its_penalty():
+    model = cl.Penalized(path(3), {0: 0, 2: 10}, math.inf)
+    assert not cl.certify(model, [0, 5, 10]).feasible
+    assert cl.certify(model, [3, 4, 5]).gap == pytest.approx(1 - 32 / 34)
 
 
 def test_the_checks_catch_a_minimizer_that_is_not_the_extension():

@@ -3,7 +3,7 @@
 import argparse
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Any
 
 from cvxplap.atomic import replacing
 from cvxplap.cli.output import check_picture_format, say
@@ -50,7 +50,8 @@ def _run(args: argparse.Namespace) -> int:
         )
         solutions = []
         for solver, name in _SOLVERS.items():
-            solve(paper_2d(50, p=args.p), solver)  # so that imports and compilation are not timed
+            # So that imports and compilation are not timed. A small graph would not compile the multigrid.
+            solve(model if solver == "newton" else paper_2d(50, p=args.p), solver)
             start = time.perf_counter()
             solution = solve(model, solver, polish=False)  # else both answers would be Newton's
             seconds = time.perf_counter() - start
@@ -73,8 +74,6 @@ def _draw(path: Path, fast: "Solution", conic: "Solution") -> None:
     plot_solution(fast, left, title=f"The minimizer, p = {fast.model.p:g}")
     difference = conic.values - fast.values
     size = abs(difference).max() or 1e-16
-    plot_solution(
-        fast, right, values=difference, title="CVXPY − Newton", cmap="coolwarm", vmin=-size, vmax=size
-    )
-    figure.axes[-1].set_ylabel("difference")
+    colours: dict[str, Any] = {"cmap": "coolwarm", "vmin": -size, "vmax": size, "colorbar": "difference"}
+    plot_solution(fast, right, values=difference, title="CVXPY − Newton", **colours)
     figure.savefig(path, dpi=150)

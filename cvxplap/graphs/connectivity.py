@@ -27,7 +27,8 @@ def connectivity_radius(points: ArrayLike) -> float:
     proved = 0.0
     while True:
         lengths = np.maximum(pair_distances(points, heads, points, tails), np.finfo(float).tiny)
-        tree = minimum_spanning_tree(sp.csr_array((lengths, (heads, tails)), shape=(n, n))).tocoo()
+        ends_32 = heads.astype(np.int32), tails.astype(np.int32)  # SciPy's search takes no wider ones
+        tree = minimum_spanning_tree(sp.csr_array((lengths, ends_32), shape=(n, n))).tocoo()
         kept = np.ones(tree.nnz, bool)
         if tree.nnz == n - 1:
             if tree.data.max() <= proved:

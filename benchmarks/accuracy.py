@@ -1,9 +1,9 @@
-"""The default classifier against graphlearning: accuracy.py [--trials 20] [--unseen] [--time].
+"""The default classifier against graphlearning: accuracy.py [--trials 20] [--unseen] [--uneven] [--time].
 
 Both get the same labels, and neither the class sizes. Accuracy counts the unlabeled points. The peer is
 Poisson learning on graphlearning's Gaussian graph of the 10 exact nearest neighbours. --unseen takes data
-that played no part in choosing the defaults. --time races a whole fit against graphlearning's own graph
-plus its plaplace.
+that played no part in choosing the defaults. --uneven gives the classes different numbers of labels, and
+adds the other two rules. --time races a whole fit against graphlearning's own graph plus its plaplace.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import scale
 
-from cvxplap.learn import PLaplaceClassifier
+from cvxplap.learn import PLaplaceClassifier, classify, neighbor_graph
 
 
 def digit_sets():
@@ -71,11 +71,15 @@ def ours(X, y, known):
     return PLaplaceClassifier().fit_predict(X, labels)
 
 
+def poisson_learner(X):
+    distances, neighbors = NearestNeighbors(n_neighbors=11).fit(X).kneighbors(X)
+    return gl.ssl.poisson(gl.weightmatrix.knn(None, 10, knn_data=(neighbors, distances)))
+
+
 def compare(sets, trials):
     print("| Data | Labels per class | cvxplap | Poisson | Difference |\n|---|---|---|---|---|")
     for name, (X, y) in sets.items():
-        distances, neighbors = NearestNeighbors(n_neighbors=11).fit(X).kneighbors(X)
-        poisson = gl.ssl.poisson(gl.weightmatrix.knn(None, 10, knn_data=(neighbors, distances)))
+        poisson = poisson_learner(X)
         for count in (1, 5, 0.2):
             rng, scores = np.random.default_rng(2024), []
             for _ in range(trials if count >= 1 else max(2, trials // 4)):
@@ -89,6 +93,34 @@ def compare(sets, trials):
                 f"| {name} | {shown} | {mine:.1f} | {theirs:.1f} | {gains.mean():+.1f} ± {error:.1f} |",
                 flush=True,
             )
+
+
+UNEVEN = {
+    "1 or 6": lambda shares, rng: rng.permutation(np.resize([1, 6], len(shares))),
+    "one class 30, others 2": lambda shares, rng: rng.permutation([30] + [2] * (len(shares) - 1)),
+    "5 to 80": lambda shares, rng: np.exp(rng.uniform(np.log(5), np.log(81), len(shares))).astype(int),
+    "random, 5 a class": lambda shares, rng: rng.multinomial(5 * len(shares), shares).clip(1),
+}
+
+
+def compare_uneven(sets, trials):
+    print("Each cell is auto / mass / argmax / Poisson.\n")
+    print("| Data |", " | ".join(UNEVEN), "|\n|---" + "|---" * len(UNEVEN) + "|")
+    for name, (X, y) in sets.items():
+        graph, poisson, sizes, cells = neighbor_graph(X), poisson_learner(X), np.bincount(y), []
+        for draw_counts in UNEVEN.values():
+            rng, scores = np.random.default_rng(2024), []
+            for _ in range(trials):
+                counts = np.minimum(draw_counts(sizes / len(y), rng), sizes // 2)
+                known = np.concatenate(
+                    [rng.permutation(np.flatnonzero(y == c))[:count] for c, count in enumerate(counts)]
+                )
+                labels = dict(zip(known, y[known], strict=True))
+                answers = [classify(graph, labels, rule=rule).labels for rule in ("auto", "mass", "argmax")]
+                answers.append(poisson.fit_predict(known, y[known]))
+                scores.append([100 * np.delete(answer == y, known).mean() for answer in answers])
+            cells.append(" / ".join(f"{score:.1f}" for score in np.mean(scores, axis=0)))
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 
 def peer(X, y, known):
@@ -113,8 +145,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--unseen", action="store_true")
+    parser.add_argument("--uneven", action="store_true")
     parser.add_argument("--time", action="store_true")
     args = parser.parse_args()
     warnings.simplefilter("ignore", FutureWarning)
     chosen = unseen_sets() if args.unseen else main_sets()
-    race(chosen) if args.time else compare(chosen, args.trials)
+    if args.time:
+        race(chosen)
+    else:
+        (compare_uneven if args.uneven else compare)(chosen, args.trials)

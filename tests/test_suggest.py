@@ -89,6 +89,7 @@ def test_copies_of_a_row_share_its_cluster():
     )
 
 
+@pytest.mark.filterwarnings("error")
 def test_different_starts_reach_different_cliques():
     network = nx.barbell_graph(4, 0)
     assert replicator_dynamics(network, [2] * 4 + [1] * 4) == pytest.approx([0.25] * 4 + [0] * 4, abs=1e-8)
@@ -97,9 +98,9 @@ def test_different_starts_reach_different_cliques():
 
 def test_one_step_is_the_formula():
     A, x = np.array([[0, 1, 2], [1, 0, 4], [2, 4, 0]]), np.array([0.5, 0.3, 0.2])
-    assert replicator_dynamics(cl.Graph.from_matrix(A), x, max_iter=1) == pytest.approx(
-        x * (A @ x) / (x @ A @ x)
-    )
+    with pytest.warns(RuntimeWarning, match="max_iter=1 "):
+        stepped = replicator_dynamics(A, x, max_iter=1)
+    assert stepped == pytest.approx(x * (A @ x) / (x @ A @ x))
 
 
 @pytest.mark.parametrize(

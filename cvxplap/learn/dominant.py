@@ -1,5 +1,6 @@
 """Dominant sets (Pavan and Pelillo): coherent clusters, as the resting points of the replicator dynamics."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_count, as_number
 from cvxplap.graphs import Graph
-from cvxplap.learn.neighborhoods import Neighborhoods, read_data, read_graph
+from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_data, read_graph
 from cvxplap.learn.replicator import peel
 from cvxplap.learn.rules import affinity_matrix
 from cvxplap.models.model import read_values
@@ -113,13 +114,13 @@ def dominant_sets(
 def replicator_dynamics(
     graph: Any, start: ArrayLike | None = None, *, tol: float = 1e-10, max_iter: int = 100_000
 ) -> Floats:
-    """Repeat x_i ← x_i (Ax)_i / x'Ax on a whole Graph or networkx graph, and return x, which sums to 1.
+    """Repeat x_i ← x_i (Ax)_i / x'Ax on a whole Graph, networkx graph or matrix. The result sums to 1.
 
     `start` holds a weight for each node, in the graph's order; by default all are equal. A 0 stays 0.
-    The dynamics stop when no weight changes by more than `tol`, or after `max_iter` steps.
+    The dynamics stop when no weight changes by more than `tol`, or with a warning after `max_iter` steps.
     """
     tol, max_iter = as_number(tol, "tol", least=0), as_count(max_iter, "max_iter")
-    matrix = affinity_matrix(read_graph(graph))
+    matrix = affinity_matrix(read_graph(graph) if is_graph(graph) else Graph.from_matrix(graph))
     x = np.ones(matrix.shape[0]) if start is None else read_values(start, matrix.shape[0], "start")
     if x.min() < 0:
         raise ValueError(f"start must not be negative, but entry {x.argmin()} is {x.min()}.")
@@ -130,6 +131,13 @@ def replicator_dynamics(
         previous, x = x, x * (matrix @ x)
         x /= x.sum()
         x[x < 1e-150] = 0  # subnormal numbers are slow
-        if np.abs(x - previous).max() <= tol:
-            break
+        change = np.abs(x - previous).max()
+        if change <= tol:
+            return x
+    warnings.warn(
+        f"The replicator dynamics had not come to rest after max_iter={max_iter} steps: the last one changed "
+        f"a weight by {change:.2g}, and tol is {tol:g}. Pass the result as start to go on.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
     return x

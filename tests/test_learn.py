@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cvxplap as cl
-from cvxplap.learn import PLaplaceClassifier, PLaplaceRegressor, UnreachedWarning, neighbor_graph
+from cvxplap.learn import PLaplaceClassifier, PLaplaceRegressor, UnreachedWarning, classify, neighbor_graph
 
 X, TRUTH = datasets.make_blobs(150, centers=[(0, 0), (9, 0), (0, 9)], random_state=0)
 KNOWN = np.concatenate([np.flatnonzero(c == TRUTH)[:3] for c in range(3)])
@@ -34,16 +34,13 @@ def path(n):
     return cl.Graph.from_edges([(i, i + 1) for i in range(n - 1)])
 
 
-def expected_failures(estimator):
-    if getattr(estimator, "unlabeled", None) == -1:
-        return {"check_classifiers_classes": "It uses -1 as a class, and exempts scikit-learn's own by name."}
-    return {}
-
-
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
-    [PLaplaceClassifier(), PLaplaceClassifier(unlabeled=None), PLaplaceRegressor()],
-    expected_failed_checks=expected_failures,
+    [
+        kind(affinity=affinity)
+        for kind in (PLaplaceClassifier, PLaplaceRegressor)
+        for affinity in ("knn", "precomputed")
+    ]
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -91,6 +88,7 @@ def test_the_penalized_model_can_overrule_a_wrong_label():
         ([10, 15, 2**60 + 1], None, object),
         (["ant", "bee", "cat"], -1, object),
         (["ant", "bee", "cat"], -1, "U3"),
+        (["ant", "bee", "cat"], "", "U3"),
         (["ant", "bee", "cat"], np.nan, object),
         (["ant", "bee", "cat"], pd.NA, object),
     ],
@@ -109,6 +107,39 @@ def test_pandas_missing_values_are_unlabeled(dtype):
     assert PLaplaceClassifier().fit_predict(X, y.where(hide(TRUTH) >= 0)).tolist() == y.tolist()
 
 
+@pytest.mark.parametrize(
+    "y",
+    [
+        pd.Categorical.from_codes(hide(TRUTH), ["0", "1", "2"]),
+        pd.array(hide(TRUTH.astype(str), None, object), "string"),
+        np.array(hide(TRUTH.astype(str), np.nan, object).tolist()),
+    ],
+)
+def test_missing_text_in_arrays_is_unlabeled(y):
+    assert PLaplaceClassifier().fit_predict(X, y).tolist() == TRUTH.astype(str).tolist()
+
+
+@pytest.mark.parametrize("fit", [PLaplaceClassifier().fit_predict, PLaplaceRegressor().fit_predict, classify])
+def test_keys_that_could_be_row_numbers_or_the_index_are_refused(fit):
+    with pytest.raises(ValueError, match="also the index of row"):
+        fit(pd.DataFrame(X)[::-1], {0: 0, 1: 1})
+
+
+def test_labels_by_the_index_of_a_shuffled_table():
+    table = pd.DataFrame(X).sample(frac=1, random_state=0)
+    y = table.index.map(dict(zip(KNOWN, TRUTH[KNOWN], strict=True)))
+    assert np.array_equal(PLaplaceClassifier().fit_predict(table, y), TRUTH[table.index])
+
+
+def test_minus_one_beside_missing_values():
+    y = hide(TRUTH - 1, np.nan)
+    with pytest.warns(UserWarning, match="both were read as unlabeled"):
+        assert PLaplaceClassifier(k=60).fit(X, y).classes_.tolist() == [0, 1]
+    assert np.array_equal(classify(X, y).labels, TRUTH - 1)
+    assert np.array_equal(classify(X, hide(TRUTH)).labels, TRUTH)
+    assert classify(path(2), {0: -1, 1: 1}).labels.tolist() == [-1, 1]
+
+
 def test_masked_entries_are_unlabeled():
     y = np.ma.array(hide(TRUTH, 7), mask=hide(TRUTH) < 0)
     assert np.array_equal(PLaplaceClassifier().fit_predict(X, y), TRUTH)
@@ -121,9 +152,27 @@ def test_minus_one_can_be_a_class(unlabeled, marker):
     assert np.array_equal(classifier.transduction_, TRUTH - 1)
 
 
-def test_classes_of_plus_and_minus_one_get_a_hint():
-    with pytest.warns(UserWarning, match="unlabeled=None"):
+def test_a_few_ones_among_minus_ones_are_the_only_class():
+    with pytest.warns(UserWarning, match="The only class is 1"):
         assert PLaplaceClassifier(k=1).fit_predict([[0], [1], [3]], [-1, -1, 1]).tolist() == [1, 1, 1]
+    with pytest.warns(UserWarning, match="The only class is 1"):
+        assert PLaplaceClassifier().fit(X, hide(np.ones(150, int))).classes_.tolist() == [1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_plus_and_minus_one_as_two_classes():
+    signs = np.where(TRUTH == 0, 1, -1)
+    with pytest.warns(UserWarning, match="read as two classes"):
+        classifier = PLaplaceClassifier().fit(X, signs)
+    assert np.array_equal(classifier.predict(X), signs)
+    assert classifier.score(X, np.full(150, -1)) == pytest.approx(2 / 3)
+    for y in (hide(signs, np.nan), dict(zip(KNOWN, signs[KNOWN], strict=True))):
+        assert np.array_equal(PLaplaceClassifier().fit_predict(X, y), signs)
+
+
+@pytest.mark.filterwarnings("ignore::cvxplap.learn.UnreachedWarning")
+def test_a_marker_that_was_asked_for_never_becomes_a_class():
+    assert PLaplaceClassifier(unlabeled=-1).fit(X, np.where(TRUTH == 0, 1, -1)).classes_.tolist() == [1]
 
 
 @pytest.mark.parametrize("estimator", [PLaplaceClassifier(), PLaplaceRegressor(tol=1e-10)])
@@ -279,7 +328,7 @@ def test_the_regressors_score_skips_unlabeled_points():
         ({"model": "poisson"}, TRUTH, "model must"),
         ({"model_options": {"lam": 1}}, TRUTH, "lam"),
         ({"affinity": "rbf"}, TRUTH, "affinity must"),
-        ({"affinity": "precomputed"}, TRUTH, "square"),
+        ({"affinity": "precomputed"}, TRUTH, "affinities"),
     ],
 )
 def test_bad_input_names_the_cause(options, y, message):

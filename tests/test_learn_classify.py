@@ -15,8 +15,9 @@ from cvxplap.learn import PLaplaceRegressor, classify, neighbor_graph
 
 def mean_accuracy(X, y, count, **options):
     graph, rng, scores = neighbor_graph(X), np.random.default_rng(0), []
-    for _ in range(5):
-        known = np.concatenate([rng.permutation(np.flatnonzero(y == c))[:count] for c in np.unique(y)])
+    for _ in range(10):
+        counts = enumerate(np.broadcast_to(count, y.max() + 1))
+        known = np.concatenate([rng.permutation(np.flatnonzero(y == c))[:taken] for c, taken in counts])
         answer = classify(graph, dict(zip(known, y[known], strict=True)), **options).labels
         scores.append(np.delete(answer == y, known).mean())
     return np.mean(scores)
@@ -53,10 +54,27 @@ def test_accuracy_on_digits(count, least):
     assert mean_accuracy(*datasets.load_digits(return_X_y=True), count) > least
 
 
+@pytest.mark.parametrize("counts", [[6] * 5 + [1] * 5, [1] * 5 + [6] * 5, [40] + [1] * 9])
+def test_more_labels_on_some_digits_help(counts):
+    X, y = datasets.load_digits(return_X_y=True)
+    uneven = mean_accuracy(X, y, counts)
+    assert uneven > mean_accuracy(X, y, 1)
+    assert uneven > mean_accuracy(X, y, counts, rule="mass") - 0.015
+
+
+@pytest.mark.parametrize("counts", [[30, 2, 2, 2], [2, 2, 2, 30], [1, 3, 10, 30]])
+def test_label_counts_need_not_follow_the_class_sizes(counts):
+    X, y = datasets.make_blobs([1000, 500, 250, 100], n_features=10, cluster_std=5, random_state=7)
+    assert mean_accuracy(X, y, counts) > 0.9
+
+
 def test_the_default_rule_beats_the_others_on_unbalanced_classes():
     X, y = datasets.make_blobs([1000, 500, 250, 100], n_features=10, cluster_std=5, random_state=7)
-    auto, mass, argmax = (mean_accuracy(X, y, 1, rule=rule) for rule in ("auto", "mass", "argmax"))
-    assert auto > max(mass, argmax, 0.9)
+    auto, mass, argmax = (
+        [mean_accuracy(X, y, count, rule=rule) for count in (1, 5, [20, 10, 5, 2])]
+        for rule in ("auto", "mass", "argmax")
+    )
+    assert min(auto) > 0.9 and np.mean(auto) > max(np.mean(mass), np.mean(argmax))
 
 
 def test_a_rare_class_keeps_to_its_own_ground():
@@ -96,6 +114,13 @@ def test_the_karate_club_splits_as_it_did():
     assert repr(result) == "Classification(34 points, 2 classes, 2 labels, 0 unreached, p=2)"
     legend = result.plot(Figure().subplots()).get_legend()
     assert [text.get_text() for text in legend.get_texts()] == ["Mr. Hi", "Officer"]
+
+
+def test_a_directed_graph_needs_the_option():
+    chain, labels = nx.path_graph(4, nx.DiGraph), {0: "a", 3: "b"}
+    with pytest.raises(ValueError, match="symmetrize"):
+        classify(chain, labels)
+    assert classify(chain, labels, symmetrize="max").labels.tolist() == list("aabb")
 
 
 def test_too_many_classes_are_refused():

@@ -8,10 +8,10 @@ import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs import Graph
-from cvxplap.learn.neighborhoods import Neighborhoods, read_data
+from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_data, read_graph
 from cvxplap.learn.rules import RULES, decide
 from cvxplap.learn.spreading import Spreader, choose_p
-from cvxplap.learn.targets import read_classes
+from cvxplap.learn.targets import check_keys, read_classes
 
 MAX_SCORES = 200_000_000
 DEFAULT_TOL = 1e-4
@@ -71,7 +71,8 @@ def classify(
     model: str = "constrained",
     rule: str = "auto",
     k: int | None = None,
-    unlabeled: Any = None,
+    symmetrize: str | None = None,
+    unlabeled: Any = "auto",
     cv: int = 5,
     solver: str = "newton",
     tol: float | None = None,
@@ -84,6 +85,7 @@ def classify(
     data : (n, d) points, dense or sparse; a Graph; or a networkx graph
         Points are joined by `neighbor_graph(data, k)`.
     labels : {node: class}, or n entries in which None, NaN and `unlabeled` mark the unlabeled points
+        By default `unlabeled` is −1, as in scikit-learn, for n entries of which none is missing.
     p : float, list of floats or "cv"
         From a list, or for "cv" from 1.5, 2, 3, 4 and 8, p is chosen by `cv`-fold cross-validation.
     model : "constrained", "penalized" or "improved"
@@ -91,9 +93,14 @@ def classify(
     rule : "auto", "mass" or "argmax"
         "argmax" takes the largest minimizer, and "mass" first divides each by its mean. "auto" centres and
         scales them, then lets neighbours vote on the winners.
+    symmetrize : "mean", "max" or "min", optional
+        How to merge the two directions of a directed graph.
     solver, tol
         As for `solve`, but the default relative gap is 1e-4.
     """
+    check_keys(data, labels)
+    if is_graph(data):
+        data = read_graph(data, symmetrize)
     graph, points, originals = read_data(data, k, Neighborhoods.shared_graph)
     spreader = Spreader(
         graph, points, originals, model, model_options, DEFAULT_TOL if tol is None else tol, solver

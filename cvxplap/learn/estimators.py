@@ -17,7 +17,7 @@ from cvxplap.graphs import Graph
 from cvxplap.learn.classification import DEFAULT_TOL, classify_with
 from cvxplap.learn.neighborhoods import Neighborhoods, interpolation_weights, is_graph, read_data, read_graph
 from cvxplap.learn.spreading import Spreader, choose_p
-from cvxplap.learn.targets import as_entries, by_position, find_labeled, plain, read_classes
+from cvxplap.learn.targets import as_entries, by_position, check_keys, find_labeled, plain, read_classes
 from cvxplap.models.labels import read_labels
 
 
@@ -54,11 +54,16 @@ class _GraphEstimator(BaseEstimator):
         )
 
     def _table(self, X: Any, reset: bool) -> Any:
-        return validate_data(self, X, accept_sparse="csr", dtype=float, reset=reset)
+        table = validate_data(self, X, accept_sparse="csr", dtype=float, reset=reset)
+        holds_weights = self.affinity == "precomputed" if reset else self._points is None
+        if holds_weights:
+            check_non_negative(table, f"{type(self).__name__}, where X holds affinities between nodes")
+        return table
 
-    def _entries(self, graph: Graph, y: Any) -> np.ndarray:
+    def _entries(self, graph: Graph, X: Any, y: Any) -> np.ndarray:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        check_keys(X, y)
         entries = as_entries(by_position(graph, y))
         return entries if entries.ndim == 1 else column_or_1d(entries, warn=True)
 
@@ -71,18 +76,14 @@ class _GraphEstimator(BaseEstimator):
             _check_same(read_graph(X, self.symmetrize), self.graph_)
             return values.copy()
         X = self._table(X, reset=False)
-        if self._points is None:
-            check_non_negative(X, f"{type(self).__name__}, where X holds affinities to the fitted nodes")
-            weights = sp.csr_array(X)
-        else:
-            weights = interpolation_weights(self._points, X, self.k)
+        weights = sp.csr_array(X) if self._points is None else interpolation_weights(self._points, X, self.k)
         totals = weights.sum(axis=1)[:, None]
         return np.divide(
             weights @ values, totals, out=np.tile(self._mean_label, (len(totals), 1)), where=totals > 0
         )
 
     def _score(self, metric: Any, X: Any, y: Any, unlabeled: Any, sample_weight: Any) -> float:
-        predictions, entries = self.predict(X), self._entries(self.graph_, y)
+        predictions, entries = self.predict(X), self._entries(self.graph_, X, y)
         if len(entries) != len(predictions):
             raise ValueError(f"X has {len(predictions)} rows, but y has {len(entries)}.")
         known = find_labeled(entries, unlabeled)
@@ -109,6 +110,27 @@ def _check_same(graph: Graph, fitted: Graph) -> None:
         )
 
 
+def _default_marker(entries: np.ndarray) -> int | None:
+    """Return −1, or None if y is the two classes −1 and 1. Where that is in doubt, say how it was read."""
+    given = entries[find_labeled(entries, None)].tolist()
+    ones, minus_ones = given.count(1), given.count(-1)
+    signs, gaps = ones > 0 and ones + minus_ones == len(given), len(given) < len(entries)
+    if not minus_ones or not (signs or gaps):
+        return -1
+    if signs and gaps:
+        return None
+    if gaps:
+        marker, reading = -1, "y has both −1 and missing values, and both were read as unlabeled."
+    elif ones >= max(5, len(given) / 4):  # too many to be a few labels that happen to agree
+        marker, reading = None, "y holds only −1 and 1, which were read as two classes."
+    else:
+        marker, reading = -1, "The only class is 1."
+    warnings.warn(
+        f"{reading} Pass unlabeled=None if −1 is a class, or unlabeled=-1 if it is the marker.", stacklevel=3
+    )
+    return marker
+
+
 class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
     """Semi-supervised p-Laplacian classification, each class against the rest on one graph.
 
@@ -129,7 +151,8 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
     symmetrize : "mean", "max" or "min", optional
         How to merge the two directions of a weight matrix or a directed graph.
     unlabeled : any value
-        The marker of unlabeled points in y, beside NaN and None. Pass None if −1 is a class.
+        The marker of unlabeled points in y, beside NaN and None. Pass None if −1 is a class. "auto" is −1,
+        unless y holds only −1 and 1 and either has missing values too, or many 1s (five, and 25%).
     model_options : dict, optional
         The model's other arguments, such as {"lam": 10}.
     cv : int
@@ -140,6 +163,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
     Attributes
     ----------
     classes_ : (c,) array
+    unlabeled_ : the marker that was used
     transduction_ : (n,) array, the class of each fitted point
     label_distributions_ : (n, c) array, its probabilities
     unreached_ : (n,) mask
@@ -159,7 +183,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         k: int | None = None,
         affinity: str = "knn",
         symmetrize: str | None = None,
-        unlabeled: Any = -1,
+        unlabeled: Any = "auto",
         model_options: Mapping[str, Any] | None = None,
         cv: int = 5,
         tol: float = DEFAULT_TOL,
@@ -171,16 +195,13 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Classify every point of X from the labeled ones."""
         spreader = self._spreader(X, Neighborhoods.shared_graph)
-        nodes, classes, codes = read_classes(spreader.graph, self._entries(spreader.graph, y), self.unlabeled)
+        entries = self._entries(spreader.graph, X, y)
+        marker = _default_marker(entries) if str(self.unlabeled) == "auto" else self.unlabeled
+        nodes, classes, codes = read_classes(spreader.graph, entries, marker)
         check_classification_targets(np.repeat(classes, 2))  # once each, it would take them for measurements
-        if str(self.unlabeled) == "-1" and classes.tolist() == [1] and len(nodes) < spreader.graph.n:
-            warnings.warn("The only class is 1. If −1 is the other, pass unlabeled=None.", stacklevel=2)
         result = classify_with(spreader, nodes, classes, codes, self.p, self.rule, self.cv)
-        self.classes_, self.transduction_, self.label_distributions_ = (
-            classes,
-            result.labels,
-            result.probabilities,
-        )
+        self.classes_, self.unlabeled_ = classes, marker
+        self.transduction_, self.label_distributions_ = result.labels, result.probabilities
         self.unreached_, self.p_, self.cv_errors_ = result.unreached, result.p, result.cv_errors
         self._keep(spreader, np.bincount(codes) / len(codes))
         return self
@@ -197,7 +218,14 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the labeled points of y."""
-        return self._score(accuracy_score, X, y, self.unlabeled, sample_weight)
+        check_is_fitted(self)
+        return self._score(accuracy_score, X, y, self.unlabeled_, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # The checks score a pairwise estimator on a linear kernel, which does not say which points are near.
+        tags.classifier_tags.poor_score = tags.input_tags.pairwise
+        return tags
 
 
 class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
@@ -226,7 +254,7 @@ class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate the target at every point of X from the labeled ones."""
         spreader = self._spreader(X, Neighborhoods.gaussian_graph)
-        labels = read_labels(spreader.graph, self._entries(spreader.graph, y))
+        labels = read_labels(spreader.graph, self._entries(spreader.graph, X, y))
         column = labels.values[:, None]
         predict = partial(spreader.predict, spreader.spread)
         by_value = np.argsort(labels.values, kind="stable")
@@ -244,3 +272,8 @@ class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on the labeled points of y."""
         return self._score(r2_score, X, y, None, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = tags.input_tags.pairwise  # as for the classifier
+        return tags

@@ -21,20 +21,34 @@ def by_position(graph: Graph, labels: Any) -> Any:
     return entries
 
 
+def check_keys(data: Any, labels: Any) -> None:
+    """Refuse {row: label} for a DataFrame in which a key is the index of one row and the number of another."""
+    if isinstance(labels, Mapping) and hasattr(data, "iloc"):
+        for position, key in enumerate(data.index):
+            if key in labels and key != position:
+                raise ValueError(
+                    f"The keys of the labels are row numbers, but {key!r} is also the index of row {position}. "
+                    "For row numbers, pass the table's .to_numpy(); for its index, pass the labels as "
+                    "table.index.map(labels)."
+                )
+
+
 def as_entries(labels: Any) -> np.ndarray:
     """Return an array in which neither a marker has become text nor a whole number a float."""
     if isinstance(labels, list | tuple):
         return np.array(labels, dtype=object)
     if isinstance(labels, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(labels), np.array(None), labels.data)
-    if hasattr(labels, "isna") and labels.isna().to_numpy().any():
-        return labels.astype(object).to_numpy(na_value=None)
+    if hasattr(labels, "isna") and (missing := np.asarray(labels.isna())).any():
+        return np.where(missing, np.array(None), np.asarray(labels.astype(object)))
     return np.asarray(labels)
 
 
 def find_labeled(entries: np.ndarray, unlabeled: Any) -> Indices:
-    """Return the positions that hold neither NaN, None nor the marker, be it as a number or as text."""
-    markers = {None, unlabeled}
+    """Return the positions that hold neither NaN, None, "" nor the marker, be it as a number or as text."""
+    markers = {None, "", unlabeled}
+    if entries.dtype.kind == "U":  # NumPy turns a NaN among strings into text
+        markers.add("nan")
     if unlabeled is not None:
         markers.add(str(unlabeled))
     if isinstance(unlabeled, int | np.integer):
@@ -63,6 +77,9 @@ def read_classes(graph: Graph, labels: Any, unlabeled: Any) -> tuple[Indices, np
         raise ValueError(
             f"The labels must be a dict, or an entry for each of the {graph.n} points, not {entries.shape}."
         )
+    if str(unlabeled) == "auto":
+        marked = isinstance(labels, Mapping) or len(find_labeled(entries, None)) < graph.n
+        unlabeled = None if marked else -1
     nodes = find_labeled(entries, unlabeled)
     if not nodes.size:
         raise ValueError("There is no label: at least one point must be labeled.")

@@ -145,7 +145,7 @@ def _check_symmetry(excess: Any, forward: Any, names: Sequence[Hashable] | None)
         a, b = (names[i], names[j]) if names else (i, j)
         raise ValueError(
             f"The weights are not symmetric: ({a!r}, {b!r}) weighs {forward[i, j]} but ({b!r}, {a!r}) weighs "
-            f"{forward[j, i]}. Pass symmetrize='mean', 'max' or 'min'."
+            f"{forward[j, i]}. Build the graph with symmetrize='mean', 'max' or 'min'."
         )
 
 

@@ -142,11 +142,7 @@ PAPER_2D = Setup({(0.2, 0.5): 0.0, (0.8, 0.5): 1.0})
 
 
 def paper_1d(
-    n: int = 1280,
-    epsilon: float | None = None,
-    p: float = 2,
-    model: ModelLike = "constrained",
-    **options: Any,
+    n: int = 1280, epsilon: float | None = None, p: float = 2, model: ModelLike = Constrained, **options: Any
 ) -> GraphModel:
     """Return a model on n uniform points of [0, 1], with node 0 at 0 labeled 0 and node 1 at 1 labeled 1.
 
@@ -156,11 +152,7 @@ def paper_1d(
 
 
 def paper_2d(
-    n: int = 1280,
-    epsilon: float | None = None,
-    p: float = 4,
-    model: ModelLike = "constrained",
-    **options: Any,
+    n: int = 1280, epsilon: float | None = None, p: float = 4, model: ModelLike = Constrained, **options: Any
 ) -> GraphModel:
     """Return a model on n uniform points of the unit square, labeled 0 at (0.2, 0.5) and 1 at (0.8, 0.5).
 

@@ -133,7 +133,7 @@ def _improved_in_the_plane(protocol: Protocol) -> Figure:
     table, epsilon = protocol.table("2d-p4-improved"), 1.5 * _just_connected(protocol)
     figure, axes = _panels("222", "333")
     for errors, surface, (name, make) in zip(axes[:3], axes[3:], IMPROVED.items(), strict=True):
-        plot_errors(table, errors, model=name).sharey(axes[0])
+        plot_errors(table, errors, model=name).set_ylim(0, table["error"].max())
         radius = make.keywords["multiple"] * epsilon
         solution = _minimizer(protocol, "2d-p4-improved", epsilon, model="improved", radius=radius)
         _draw_surface(surface, solution, f", R = {radius:.3f}")

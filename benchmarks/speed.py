@@ -8,7 +8,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -95,24 +94,23 @@ def clarabel(seed):
 
 def in_new_process(code, **environment):
     """Return the seconds that a new interpreter takes, its peak memory in GB, and what it printed."""
-    began = time.perf_counter()
-    command = [sys.executable, "-c", code]
-    with subprocess.Popen(command, cwd=HERE, env=os.environ | environment, stdout=subprocess.PIPE) as process:
-        printed = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return (
-        time.perf_counter() - began,
-        usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
-        printed,
+    # A child's peak starts at its parent's size, so a small process stands between.
+    watcher = (
+        "import resource, subprocess, sys, time; began = time.perf_counter();"
+        "subprocess.run([sys.executable, '-c', sys.argv[1]], check=True);"
+        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
+    command = [sys.executable, "-c", watcher, code]
+    *printed, usage = subprocess.check_output(
+        command, cwd=HERE, env=os.environ | environment, text=True
+    ).splitlines()
+    seconds, peak = map(float, usage.split())
+    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9, " ".join(printed)
 
 
 def million(seed):
     """A million points in 2-D at p = 4, from points to certified answer"""
-    code = (
-        f"import cvxplap as cl; m = cl.paper_2d(10**6, 0.00277, seed={seed}); print(m, cl.solve(m), end='')"
-    )
+    code = f"import cvxplap as cl; m = cl.paper_2d(10**6, 0.00277, seed={seed}); print(m, cl.solve(m))"
     print("{:.1f} s, {:.2f} GB: {}".format(*in_new_process(code)))
 
 

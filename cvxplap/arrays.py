@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from cvxplap.compiled import compiled
+
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -16,6 +18,24 @@ def frozen(array: _Array) -> _Array:
     """Make `array` read-only, in place."""
     array.setflags(write=False)
     return array
+
+
+def read_only(array: _Array) -> _Array:
+    """Return a read-only view, so that one compiled version of a loop serves every caller."""
+    return frozen(array.view())
+
+
+def gather(values: np.ndarray, places: Indices, out: np.ndarray | None = None) -> np.ndarray:
+    """Return values[places], for 32-bit places, which NumPy would first widen into fresh memory."""
+    out = np.empty(len(places), values.dtype) if out is None else out
+    _gather(read_only(values), frozen(places.view(np.uint32)), out)
+    return out
+
+
+@compiled
+def _gather(values: np.ndarray, places: Indices, out: np.ndarray) -> None:
+    for place in range(len(out)):
+        out[place] = values[places[place]]
 
 
 def as_floats(data: ArrayLike, name: str) -> Floats:

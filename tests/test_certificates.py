@@ -27,7 +27,7 @@ def test_an_exactly_balanced_flow_lies_within_the_radii(seed):
     off_tree[flow.tree] = 0
     inverse = np.linalg.inv(incidence[:, flow.tree]).round().astype(int)  # a tree's is a matrix of integers
     exact = -inverse @ (incidence @ off_tree)
-    for truth, amount, radius in zip(exact, flow.amounts[flow.tree], flow.radii, strict=True):
+    for truth, amount, radius in zip(exact, flow.amounts[flow.tree], flow.radii[flow.tree], strict=True):
         assert abs(truth - Fraction(amount)) <= radius
 
 

@@ -4,25 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices
+from cvxplap.arrays import Floats, Indices, gather
 from cvxplap.certificates.rounding import UNIT, two_sum
 from cvxplap.compiled import compiled
 from cvxplap.program import Flow, Program
 
 
 class BalancedFlow(NamedTuple):
-    """An exactly balanced flow equals `amounts` off the edges `tree`, and is within `radii` of it on them."""
+    """An exactly balanced flow lies within `radii` of `amounts`. Off the edges `tree` the radii are 0."""
 
     amounts: Floats
     log_unit: float
     tree: Indices
     radii: Floats
-
-    def sizes(self, side: int) -> Floats:
-        """Bound the size of the exact flow on each edge, from above (side 1) or below (side −1)."""
-        sizes = np.abs(self.amounts)
-        sizes[self.tree] = np.maximum(sizes[self.tree] + side * self.radii, 0)
-        return sizes
 
 
 def balance(program: Program, flow: Flow) -> BalancedFlow:
@@ -30,12 +24,12 @@ def balance(program: Program, flow: Flow) -> BalancedFlow:
 
     All fixed nodes count as one, the root, where nothing need balance.
     """
-    names = np.where(program.free, np.arange(1, len(program.known) + 1, dtype=np.uint32), np.uint32(0))
-    heads, tails = (names.take(ends) for ends in program.edges)
-    tree = _spanning_tree(heads, tails, np.abs(flow.conductances), len(names) + 1, np.count_nonzero(names))
-    amounts = flow.amounts.copy()
+    names = np.arange(1, len(program.known) + 1, dtype=np.uint32) * program.free
+    heads, tails = (gather(names, ends) for ends in program.edges)
+    tree = _spanning_tree(heads, tails, flow.conductances, len(names) + 1, np.count_nonzero(names))
+    amounts, radii = flow.amounts.copy(), np.zeros(len(heads))
     amounts[tree] = 0
-    radii = _route(heads, tails, amounts, tree, len(names) + 1)
+    radii[tree] = _route(heads, tails, amounts, tree, len(names) + 1)
     return BalancedFlow(amounts, flow.log_unit, tree, radii)
 
 
@@ -44,12 +38,12 @@ def _spanning_tree(heads: Indices, tails: Indices, conductances: Floats, size: i
     """Kruskal's algorithm, with the edges sorted only by the binary exponent of their conductance."""
     bits, starts = conductances.view(np.int64), np.zeros(2049, np.uint32)
     for edge in range(len(bits)):
-        starts[np.uint32(2048 - (bits[edge] >> 52))] += 1
+        starts[np.uint32(2048 - (bits[edge] >> 52 & 2047))] += 1
     for place in range(2048):
         starts[place + 1] += starts[place]
     order = np.empty(len(bits), np.uint32)
     for edge in range(len(bits)):
-        bucket = np.uint32(2047 - (bits[edge] >> 52))
+        bucket = np.uint32(2047 - (bits[edge] >> 52 & 2047))
         order[starts[bucket]] = edge
         starts[bucket] += 1
     parent, tree, count = np.empty(size, np.uint32), np.empty(wanted, np.uint32), 0

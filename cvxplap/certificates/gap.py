@@ -14,7 +14,7 @@ from cvxplap.arrays import Floats
 from cvxplap.certificates.balance import BalancedFlow
 from cvxplap.certificates.rounding import ROUNDING, TINY, enclose_sum, log_factor_error
 from cvxplap.program import Program, Term
-from cvxplap.program.program import exp, joined, log, norms
+from cvxplap.program.program import exp, log, norms
 
 
 class Gap(NamedTuple):
@@ -43,26 +43,29 @@ def prove_gap(program: Program, values: Floats, flow: BalancedFlow | None) -> Ga
 
 
 def _log_lower_bound(program: Program, values: Floats, flow: BalancedFlow) -> float:
-    z = joined([term.edge_differences(values) for term in program.terms])
-    unsure = float(flow.radii @ np.abs(z[flow.tree]))
-    z *= flow.amounts
-    pairing, error = enclose_sum(z)
-    pairing -= error + 2 * unsure
-    conjugates, shrink, (low, high) = 0.0, 1.0, program.bounds
-    for term, sizes in zip(program.terms, program.split(flow.sizes(1)), strict=True):
-        sizes = norms(sizes * term.spacing) if term.spacing is not None else sizes[0]
-        loads = log_loads(term, sizes, flow.log_unit - term.log_factor, log_factor_error(term.log_factor), 1)
-        if term.p == 1:  # φ* is 0 up to a capacity and infinite beyond, so scale the whole flow to fit
-            shrink = min(shrink, exp(-loads.max(initial=-math.inf)))
-            continue
-        loads /= term.p - 1
-        np.exp(loads, out=loads)
-        loads *= (term.p - 1) / term.p
-        if term.spacing is None:  # no difference of a minimizer exceeds the label range, which tames p near 1
-            np.minimum(loads, high - low, out=loads)
-        loads *= sizes
-        conjugates += sum(enclose_sum(loads)) * (1 + ROUNDING)
-    log_bound = log(shrink * (pairing - conjugates))  # φ*(s J) ≤ s φ*(J) for s ≤ 1
+    parts, shrink, (low, high) = [], 1.0, program.bounds
+    for term, amounts, radii in zip(
+        program.terms, program.split(flow.amounts), program.split(flow.radii), strict=True
+    ):
+        shift = flow.log_unit - term.log_factor, log_factor_error(term.log_factor)
+        for groups, block in term.blocks():
+            z = block.edge_differences(values)
+            pairing, error = enclose_sum((z * amounts[:, groups]).ravel())
+            parts.append(pairing - error - 2 * (np.abs(z) * radii[:, groups]).sum())
+            sizes = np.abs(amounts[:, groups]) + radii[:, groups]
+            sizes = sizes[0] if block.spacing is None else norms(sizes * block.spacing)
+            loads = log_loads(block, sizes, *shift, 1)
+            if term.p == 1:  # φ* is 0 up to a capacity and infinite beyond, so scale the whole flow to fit
+                shrink = min(shrink, exp(-loads.max()))
+                continue
+            lengths = np.exp(loads / (term.p - 1)) * ((term.p - 1) / term.p)
+            if (
+                term.spacing is None
+            ):  # no difference of a minimizer exceeds the label range: that tames p near 1
+                np.minimum(lengths, high - low, out=lengths)
+            parts.append(-sum(enclose_sum(lengths * sizes)) * (1 + ROUNDING))
+    total, error = enclose_sum(np.array(parts))
+    log_bound = log(shrink * (total - error))  # φ*(s J) ≤ s φ*(J) for s ≤ 1
     return log_bound + flow.log_unit - ROUNDING * (abs(log_bound) + abs(flow.log_unit) + 1)
 
 

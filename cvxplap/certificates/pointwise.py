@@ -50,9 +50,7 @@ def _bound_from_flow(program: Program, values: Floats, flow: Flow) -> float:
         return math.inf
     in_tree = np.zeros(len(balanced.amounts), bool)
     in_tree[balanced.tree] = True
-    ends = balanced.amounts.copy(), balanced.amounts.copy()
-    ends[0][balanced.tree] -= balanced.radii
-    ends[1][balanced.tree] += balanced.radii
+    ends = balanced.amounts - balanced.radii, balanced.amounts + balanced.radii
     # A multiple of a balanced flow is balanced, so only the ratio of two terms' factors is in doubt.
     unit_term = next((term for term in program.terms if term.p == 1), energy)
     misfits = []

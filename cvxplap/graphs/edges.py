@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, as_count, as_floats
+from cvxplap.arrays import Floats, Indices, as_count, as_floats, read_only
 from cvxplap.compiled import compiled
 
 MAX_NODES = 100_000_000
@@ -47,16 +47,15 @@ def read_pairs(edges: ArrayLike, weights: ArrayLike | None, n: int | None) -> Ed
         raise ValueError(
             f"weights must have one entry for each of the {len(pairs)} edges, not shape {weights.shape}."
         )
-    heads, tails = np.minimum(pairs[:, 0], pairs[:, 1]), np.maximum(pairs[:, 0], pairs[:, 1])
-    highest = int(tails.max(initial=0))
+    highest = int(pairs.max(initial=0))
     n = highest + (len(pairs) > 0) if n is None else as_count(n, "n")
     _check_node_count(n)
-    if highest >= n or heads.min(initial=0) < 0:
-        row = np.flatnonzero((heads < 0) | (tails >= n))[0]
+    if highest >= n or pairs.min(initial=0) < 0:
+        row = np.argwhere((pairs < 0) | (pairs >= n))[0, 0]
         raise ValueError(
             f"Edge {row} is {tuple(pairs[row].tolist())}, but the nodes are numbered 0 to {n - 1}."
         )
-    heads, tails = heads.astype(np.int32), tails.astype(np.int32)
+    heads, tails = (end(*pairs.T, dtype=np.int32, casting="unsafe") for end in (np.minimum, np.maximum))
     _check_weights(heads, tails, weights, None)
     head, tail = _repeated_edge(n, heads, tails)
     if head >= 0:
@@ -171,9 +170,7 @@ def read_networkx(graph: Any, weight: str | None, symmetrize: str | None) -> Edg
 
 def label_components(n: int, heads: Indices, tails: Indices) -> Indices:
     """Number the connected components 0, 1, ... in the order of their first nodes."""
-    return _label_components(
-        n, np.require(heads, np.int32, ["C", "W"]), np.require(tails, np.int32, ["C", "W"])
-    )
+    return _label_components(n, *(read_only(np.ascontiguousarray(ends, np.int32)) for ends in (heads, tails)))
 
 
 @compiled

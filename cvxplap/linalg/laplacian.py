@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices
+from cvxplap.arrays import Floats, Indices, gather
 from cvxplap.compiled import compiled
 
 
@@ -21,6 +21,7 @@ class Laplacian:
 
     def __init__(self, starts: Indices, tails: Indices, slots: Indices | None = None) -> None:
         self.n, self.starts, self.tails, self.slots = len(starts) - 1, starts, tails, slots
+        self._scratch: Indices | None = None
 
     @classmethod
     def from_edges(cls, n: int, heads: Indices, tails: Indices) -> Self:
@@ -31,11 +32,16 @@ class Laplacian:
         return cls(*_merged(n, np.minimum(heads, n), tails))
 
     def contracted(self, groups: Indices, count: int) -> Self:
-        """Return the Laplacian whose `count` nodes are groups of these. Group `count` is the ground."""
-        _, heads, tails, slots = _merge_parallel(self.starts, self.tails, groups, count)
+        """Return the Laplacian whose `count` nodes are groups of these. Group `count` is the ground.
+
+        It takes over the memory of the one returned before.
+        """
+        if self._scratch is None:
+            self._scratch = np.empty((3, len(self.tails) + 1), np.uint32)
+        _, heads, tails, slots = _merge_parallel(self.starts, self.tails, groups, count, self._scratch)
         # Those edges still have a direction, but there are now few enough to sort cheaply.
         starts, tails, merged_slots = _merged(count, heads, tails)
-        return type(self)(starts, tails, merged_slots.take(slots[:-1]))
+        return type(self)(starts, tails, gather(merged_slots, slots[:-1], out=slots[:-1]))
 
     def _collect(self, on_edges: Floats) -> Floats:
         return on_edges if self.slots is None else add_by_slot(on_edges, self.slots, len(self.tails))[:-1]
@@ -62,8 +68,9 @@ class Laplacian:
 def _merged(n: int, heads: Indices, tails: Indices) -> tuple[Indices, Indices, Indices]:
     """Return the starts, tails and slots of edges that come in any order and direction."""
     starts, tails, places = _sort_by_lower_end(n, heads, tails)
-    starts, _, tails, slots = _merge_parallel(starts, tails, np.arange(n + 1, dtype=np.uint32), n)
-    return starts, tails, slots.take(places)
+    scratch = np.empty((3, len(tails) + 1), np.uint32)
+    starts, _, tails, slots = _merge_parallel(starts, tails, np.arange(n + 1, dtype=np.uint32), n, scratch)
+    return starts, tails, gather(slots, places, out=places)
 
 
 @compiled
@@ -124,7 +131,7 @@ def _sort_by_lower_end(n: int, heads: Indices, tails: Indices) -> tuple[Indices,
 
 @compiled
 def _merge_parallel(
-    starts: Indices, tails: Indices, groups: Indices, count: int
+    starts: Indices, tails: Indices, groups: Indices, count: int, scratch: Indices
 ) -> tuple[Indices, Indices, Indices, Indices]:
     """Merge the edges that lead from one group to the same other one.
 
@@ -135,8 +142,7 @@ def _merge_parallel(
     for node in range(n - 1, -1, -1):
         following[node], first[groups[node]] = first[groups[node]], node + 1
     new_starts, slot_of = np.empty(count + 1, np.uint32), np.zeros(count + 1, np.uint32)
-    new_heads, new_tails = np.empty(len(tails) + 1, np.uint32), np.empty(len(tails) + 1, np.uint32)
-    slots, used = np.empty(len(tails) + 1, np.uint32), 0
+    new_heads, new_tails, slots, used = scratch[0], scratch[1], scratch[2], 0
     for group in range(count + 1):
         new_starts[group] = row_start = used
         member = first[group]

@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices
+from cvxplap.arrays import Floats, Indices, gather
 from cvxplap.compiled import compiled
 from cvxplap.linalg.aggregation import aggregate
 from cvxplap.linalg.cg import conjugate_gradients
@@ -36,10 +36,7 @@ class Multigrid:
         # With a wide front the graph is an expander: coarse levels are dense, and seldom needed.
         self.is_rough = not allowance and self._direct.width > _WIDE * matrix.n
         if self.is_rough:
-            self._groups, self._grounded = (
-                np.zeros(matrix.n, np.uint32),
-                np.flatnonzero(matrix.tails == matrix.n),
-            )
+            self._grounded = np.flatnonzero(matrix.tails == matrix.n)
 
     def update(self, thorough: bool = True) -> None:
         """Factorize, if that costs less than the cycles did last time. Otherwise bring the groups up to date.
@@ -63,7 +60,7 @@ class Multigrid:
             self._coarse.update()
 
     def _tie_shares(self) -> Floats:
-        return self.matrix.conductances.take(self._ties) / self.matrix.degrees[:-1]
+        return gather(self.matrix.conductances, self._ties) / self.matrix.degrees[:-1]
 
     def __call__(self, source: Floats, budget: float = 0.0) -> Floats:
         """Solve roughly. `budget` is the work of the nearest finer level that iterates."""
@@ -72,16 +69,15 @@ class Multigrid:
         self._cycles += 1
         matrix, coarse, budget = self.matrix, self._coarse, budget or self._cycle_work
         arrays = matrix.starts, matrix.tails, matrix.conductances, matrix.degrees
-        x, residual = _sweep_down(*arrays, source)
         if coarse is None:
-            correction = residual[:-1].sum(keepdims=True) / self._grounding
-        else:
-            coarse_source = add_by_slot(residual, self._groups, coarse.matrix.n)
-            if coarse.is_exact or coarse._cycle_work > budget / 3:
-                correction = coarse(coarse_source, budget)
-            else:  # Notay's K-cycle: without it, each level would slow the convergence further
-                *_, last = islice(conjugate_gradients(coarse.matrix, coarse, coarse_source), 2)
-                correction = last.x
+            return _sweep_both_ways(*arrays, source, self._grounding)
+        x, residual = _sweep_down(*arrays, source)
+        coarse_source = add_by_slot(residual, self._groups, coarse.matrix.n)
+        if coarse.is_exact or coarse._cycle_work > budget / 3:
+            correction = coarse(coarse_source, budget)
+        else:  # Notay's K-cycle: without it, each level would slow the convergence further
+            *_, last = islice(conjugate_gradients(coarse.matrix, coarse, coarse_source), 2)
+            correction = last.x
         _sweep_up(*arrays, source, x, correction, self._groups)
         return x
 
@@ -124,3 +120,24 @@ def _sweep_up(
         x[node] = own = (pull[node] + total) * inverse
         for edge in range(starts[node], starts[node + 1]):
             pull[tails[edge]] += conductances[edge] * own
+
+
+@compiled
+def _sweep_both_ways(
+    starts: Indices, tails: Indices, conductances: Floats, degrees: Floats, source: Floats, grounding: float
+) -> Floats:
+    """Return the best constant plus two sweeps, which take half the work with no correction between them."""
+    x, pull, constant = np.zeros(len(source)), np.zeros(len(source)), 0.0
+    for node in range(len(source) - 2, -1, -1):
+        total = source[node]
+        constant += total
+        for edge in range(starts[node], starts[node + 1]):
+            total += conductances[edge] * x[tails[edge]]
+        x[node] = total * (1 / degrees[node])
+    constant /= grounding
+    for node in range(len(source) - 1):
+        own = x[node] + pull[node] * (1 / degrees[node])
+        x[node] = own + constant
+        for edge in range(starts[node], starts[node + 1]):
+            pull[tails[edge]] += conductances[edge] * own
+    return x

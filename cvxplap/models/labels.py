@@ -87,7 +87,9 @@ def fill_unreached(graph: Graph, labels: Labels, unreached: Mask, rule: str) -> 
     """Return a value for each unreached node. It is constant on each component, and so costs no energy."""
     if rule not in ("raise", "mean", "nearest"):
         raise ValueError(f"unreached must be 'raise', 'mean' or 'nearest', not {rule!r}.")
-    if rule == "mean" or not unreached.any():
+    if not unreached.any():
+        return np.empty(0)
+    if rule == "mean":
         return np.full(
             np.count_nonzero(unreached), labels.values.mean().clip(labels.values.min(), labels.values.max())
         )

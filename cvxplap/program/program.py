@@ -5,14 +5,17 @@ Scalars that can leave the floating-point range, such as ε^-(p+d) and the objec
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask, frozen
+from cvxplap.arrays import Floats, Indices, Mask, frozen, read_only
 from cvxplap.compiled import compiled
+
+_BLOCK = 32768
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +52,22 @@ class Term:
         """The number k of differences under each norm."""
         return 1 if self.spacing is None else len(self.spacing)
 
-    def subset(self, groups: Indices) -> "Term":
+    def subset(self, groups: Indices | slice) -> "Term":
         """Return the term that holds only these groups."""
         heads, tails = (ends.reshape(self.width, -1)[:, groups].ravel() for ends in (self.heads, self.tails))
-        spacing = None if self.spacing is None else self.spacing.take(groups, axis=1)
+        spacing = None if self.spacing is None else np.ascontiguousarray(self.spacing[:, groups])
         return Term(heads, tails, self.weights[groups], self.p, self.log_factor, spacing)
+
+    def blocks(self) -> "Iterator[tuple[slice, Term]]":
+        """Yield the term in pieces whose temporary arrays stay in the cache. Fresh memory is slow to touch."""
+        for first in range(0, len(self.weights), _BLOCK):
+            groups = slice(first, first + _BLOCK)
+            yield groups, self if len(self.weights) <= _BLOCK else self.subset(groups)
 
     def edge_differences(self, values: Floats, out: Floats | None = None) -> Floats:
         """Return f[heads] − f[tails], of shape (k, G)."""
         out = np.empty((self.width, len(self.weights))) if out is None else out
-        values = values if values.flags.writeable else values.copy()  # one compiled version serves both
-        _subtract(self.heads.view(np.uint32), self.tails.view(np.uint32), values, out.ravel())
+        _subtract(self.heads.view(np.uint32), self.tails.view(np.uint32), read_only(values), out.ravel())
         return out
 
     def differences(self, values: Floats, out: Floats | None = None) -> Floats:
@@ -71,15 +79,20 @@ class Term:
 
     def log_value(self, values: Floats) -> float:
         """Return the logarithm of the term's value. For p = inf that is its factor times the largest norm."""
+        logs = [block._log_sum(values) for _, block in self.blocks()]
+        if (top := max(logs, default=-math.inf)) == -math.inf or self.p == math.inf:
+            return self.log_factor + top
+        return self.log_factor + top + math.log(math.fsum(math.exp(each - top) for each in logs))
+
+    def _log_sum(self, values: Floats) -> float:
         sizes = norms(self.differences(values))
-        if (largest := sizes.max(initial=0)) == 0 or self.p == math.inf:
-            return self.log_factor + log(largest)
+        if (largest := sizes.max()) == 0 or self.p == math.inf:
+            return log(largest)
+        heaviest = self.weights.max()
         sizes /= largest
         sizes **= self.p
-        sizes *= self.weights
-        heaviest = self.weights.max()
-        sizes /= heaviest
-        return self.log_factor + self.p * math.log(largest) + math.log(heaviest) + log(sizes.sum())
+        sizes *= self.weights / heaviest
+        return self.p * math.log(largest) + math.log(heaviest) + log(sizes.sum())
 
     def derivative(self, values: Floats) -> tuple[Floats, float]:
         """Return the derivative in each f[head] − f[tail], as a (k, G) array and the logarithm of its unit."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask
+from cvxplap.arrays import Floats, Indices, Mask, gather
 from cvxplap.compiled import compiled
 from cvxplap.graphs.edges import label_components
 from cvxplap.program.program import Flow, Program, Term, joined
@@ -70,7 +70,7 @@ class Reduction:
                     else _within(codes, first, last)
                 )
                 ends, kept = (heads[own], tails[own]), codes[own]
-                weights = term.weights.take((kept >> 1) - first)
+                weights = gather(term.weights, (kept - 2 * first if first else kept) >> 1)
             else:  # a group stays whole as long as one of its edges is left
                 old_ends = self._numbers[term.heads], self._numbers[term.tails]
                 lower, higher = np.minimum(*old_ends), np.maximum(*old_ends)
@@ -103,18 +103,18 @@ class Reduction:
             self.original.free, (values * self.scale + self.shift)[self._numbers], self.original.known
         )
 
-    def restore_flow(self, flow: Flow) -> Flow:
-        """Carry a flow back. Hanging parts carry none, and between fixed nodes it is the derivative."""
+    def restore_flow(self, flow: Flow, factor: float = 1.0) -> Flow:
+        """Carry back `factor` times a flow. Hanging parts carry none, and between fixed nodes it is the derivative."""
         program = self.original
         amounts, conductances = np.zeros(len(program.edges[0])), np.zeros(len(program.edges[0]))
-        _scatter(self._codes, flow.amounts, flow.conductances, amounts, conductances)
+        _scatter(self._codes, factor, flow.amounts, flow.conductances, amounts, conductances)
         log_unit = flow.log_unit - math.log(self.scale)
         if len(self._codes) < len(amounts):
-            values = self.restore(np.nan_to_num(self.program.known))
+            values = self.restore(np.fmax(self.program.known, self.program.bounds[0]))
             for term, part, kept in zip(
                 program.terms, program.split(amounts), program.split(conductances), strict=True
             ):
-                groups = np.flatnonzero(~kept.any(axis=0))
+                groups = np.flatnonzero(kept[0] == 0)
                 derivative, log_size = term.subset(groups).derivative(values)
                 if log_size > log_unit + 300:  # the unit must leave room for these flows too
                     amounts *= math.exp(log_unit - (log_size - 300))
@@ -131,9 +131,14 @@ def _within(codes: Indices, first: int, last: int) -> Mask:
 
 @compiled
 def _scatter(
-    codes: Indices, amounts: Floats, conductances: Floats, all_amounts: Floats, all_conductances: Floats
+    codes: Indices,
+    factor: float,
+    amounts: Floats,
+    conductances: Floats,
+    all_amounts: Floats,
+    all_conductances: Floats,
 ) -> None:
     for place in range(len(codes)):
         edge = np.uint32(codes[place] >> 1)
-        all_amounts[edge] = -amounts[place] if codes[place] & 1 else amounts[place]
+        all_amounts[edge] = amounts[place] * (-factor if codes[place] & 1 else factor)
         all_conductances[edge] = conductances[place]

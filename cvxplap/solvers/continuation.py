@@ -23,11 +23,11 @@ class Continuation:
         self._log_best = math.inf if len(program.terms) > 1 else 0.0  # ranks the terms; one needs no rank
         self.restart()
         if warm:
-            self.p, self.smoothing, self._quadratic = self.greatest_p, 1e-4, False
+            self.p, self.smoothing, self.is_quadratic = self.greatest_p, 1e-4, False
 
     def restart(self) -> None:
         """Go back to p = 2. `smoothing` is the share of the objective that the smoothing may add."""
-        self.p, self.smoothing, self._quadratic = 2.0, 0.1, True
+        self.p, self.smoothing, self.is_quadratic = 2.0, 0.1, True
 
     def aim(self, gap: float, accuracy: float) -> None:
         """Choose a final smoothing that spoils neither target."""
@@ -35,7 +35,7 @@ class Continuation:
 
     def prepare(self, objective: SmoothObjective, values: Floats) -> bool:
         """Set the objective to the present stage, and say whether that is the last."""
-        least = 2.0 if self._quadratic else 1.0
+        least = 2.0 if self.is_quadratic else 1.0
         true_exponents = least <= self.least_p and self.greatest_p <= self.p
         if not true_exponents and len(self.program.terms) > 1:
             self._log_best = min(self._log_best, self.program.log_objective(values))
@@ -45,11 +45,11 @@ class Continuation:
 
     def advance(self, decrement: float, t: float) -> None:
         """Move on, after a step of length t with this relative decrement."""
-        if not self._quadratic and (t > 0.5 or decrement < self.smoothing):
+        if not self.is_quadratic and (t > 0.5 or decrement < self.smoothing):
             # A decrement far below the smoothing shows that few differences are small enough to feel it.
             shrinkage = min(_SHRINKAGE, max((decrement / self.smoothing) ** 2, _SHRINKAGE**2))
             self.smoothing = max(self.smoothing * shrinkage, min(self._final, self.smoothing))
         if t > 0.7 or decrement < 0.01 or self.p < 10:  # else the values have fallen behind
             growth = _GROWTH if self.p < 20 else 1.2
             self.p = self.p * growth if self.p * growth * 1.1 < self.greatest_p else self.greatest_p
-        self._quadratic = False
+        self.is_quadratic = False

@@ -20,6 +20,7 @@ class Targets(NamedTuple):
 
     change: float
     decrement: float
+    residual: float  # the share of the objective that the last linear solve may leave: its flow must balance
 
     def met_by(self, change: float, decrement: float) -> bool:
         """Say whether a step is that small."""
@@ -60,8 +61,7 @@ class NewtonSystem:
         for now in islice(iterations, _MOST_ITERATIONS):
             decrement = now.energy / objective.value
             is_precise = (inverse.is_exact and not self._is_grouped) or (
-                now.last_size <= targets.change
-                and now.last_energy <= 0.1 * targets.decrement * objective.value
+                now.last_size <= targets.change and now.last_energy <= targets.residual * objective.value
             )
             is_last = may_end and (is_quadratic or targets.met_by(now.size, decrement))
             if is_precise or (
@@ -74,7 +74,7 @@ class NewtonSystem:
     def _is_good_enough(self, now: Progress, targets: Targets, decrement: float) -> bool:
         """Stop where the error of the linear solve falls below that of the linearization."""
         loosest = 0.25 if self._objective.terms[0].p < 2 else 0.5
-        share = min(loosest, max(0.01, 10 * decrement**0.5))
+        share = min(loosest, max(0.1, 10 * decrement**0.5))
         return (
             now.last_size <= max(share * now.size, targets.change)
             and now.last_energy <= share**2 * now.energy

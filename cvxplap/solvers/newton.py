@@ -11,7 +11,7 @@ from cvxplap.solvers.continuation import Continuation
 from cvxplap.solvers.direction import NewtonSystem, Targets
 from cvxplap.solvers.iterate import Iterate
 from cvxplap.solvers.line_search import step_length
-from cvxplap.solvers.smooth import SmoothObjective
+from cvxplap.solvers.smooth import HEADROOM, SmoothObjective
 
 Observer = Callable[[float, float, float], None]
 """Called after each step with the exponent, the logarithm of the objective, and the largest change."""
@@ -36,7 +36,7 @@ def newton_iterates(
         # Near p = 1 the dual settles after the values, and less smoothing would only unsettle it again.
         for _ in range(4 if newton.continuation.least_p < 1.2 else 1):
             stopped = "" if newton.run(gap, accuracy) else "max_iter"
-            flow = reduction.restore_flow(newton.objective.dual())
+            flow = reduction.restore_flow(newton.objective.dual(), 2.0**-HEADROOM)
             yield Iterate(reduction.restore(newton.values), flow, "newton", stopped)
             if stopped:
                 return
@@ -67,7 +67,9 @@ class Newton:
         continuation, p = self.continuation, self.continuation.greatest_p
         continuation.aim(gap, accuracy)
         # Where a region is nearly flat, a step covers only 1 / (p − 1) of the way.
-        targets = Targets(max(0.4 * accuracy / max(p - 2, 1), 1e-15), max(0.01 * gap, 1e-15))
+        targets = Targets(
+            max(0.4 * accuracy / max(p - 2, 1), 1e-15), max(gap / 4, 1e-15), max(gap / 1000, 1e-16)
+        )
         is_quadratic = continuation.least_p == p == 2
         change, slow_steps, quiet_steps = math.inf, 0, 0
         while self._steps_left:
@@ -90,7 +92,10 @@ class Newton:
                 # What still moves is rounding or, with q = 1, a drift among equally good values.
                 if (slow_steps > 3 and change < 1e-13) or (quiet_steps > 12 and continuation.least_p == 1):
                     return True
-                if p > 2 and (slow_steps > 3 or (slow_steps and 4 * np.count_nonzero(moving) < len(moving))):
+                is_worthwhile = slow_steps * self._step_work > 8 * _OVERHEAD and 4 * moving.sum() < len(
+                    moving
+                )
+                if p > 2 and (slow_steps > 3 or is_worthwhile):
                     slow_steps *= not self._settle(moving, accuracy)
         return False
 
@@ -101,7 +106,11 @@ class Newton:
         self.objective.linearize(self.values)
         step, decrement, is_precise = self._system.solve(targets, may_end=may_end, thorough=thorough)
         self.objective.aim(step)
-        t = step_length(self.objective.along, decrement, self.continuation.p)
+        t = (
+            1.0
+            if self.continuation.is_quadratic
+            else step_length(self.objective.along, decrement, self.continuation.p)
+        )
         low, high = self.program.bounds
         np.minimum(np.maximum(self.values + t * step, low), high, out=self.values)
         moves = np.abs(step[: self.program.size])

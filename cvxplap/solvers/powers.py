@@ -108,3 +108,12 @@ def along(
         first += slope * inner
         second += slope * (speed + (p - 2) * inner * inner / square)
     return value / p, first, second
+
+
+@vectorized
+def respond(rows: tuple[int, ...], hessian: Floats, dz: Floats, flow: Floats) -> None:
+    """Add to `flow` each group's Hessian times dz."""
+    for row in range(len(rows)):
+        for column in range(len(rows)):
+            for group in range(dz.shape[1]):
+                flow[row, group] += hessian[row * len(rows) + column, group] * dz[column, group]

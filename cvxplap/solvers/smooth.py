@@ -22,7 +22,7 @@ class SmoothTerm:
         self.hessian = np.empty((term.width**2, len(term.weights)))
         self.p, self.log_factor, self.smoothing = term.p, term.log_factor, LEAST_SMOOTHING
         self.weights = term.weights
-        self._is_even = term.width > 1 or term.weights.min() == 1
+        self._is_even = term.width > 1 or term.weights.min() > 0.01
         self.log_weight = math.log(term.weights.sum())
         self.length = 1.0 if term.spacing is None else float(term.spacing.max())
 
@@ -56,14 +56,10 @@ class SmoothTerm:
             self._rows, self.z, self.dz, t, self.weights, self.p, self.smoothing, self._offset
         )
 
-    def response(self, step: Floats) -> Floats:
-        """Make `step` the current one, and return the change of the flow that it predicts."""
-        dz, width = self.term.differences(step, out=self.dz), self.term.width
-        return (
-            self.hessian * dz
-            if width == 1
-            else np.einsum("rcg,cg->rg", self.hessian.reshape(width, width, -1), dz)
-        )
+    def respond(self, step: Floats, flow: Floats) -> Floats:
+        """Make `step` the current one, and add to `flow` the change that it predicts."""
+        powers.respond(self._rows, self.hessian, self.term.differences(step, out=self.dz), flow)
+        return flow
 
     def on_edges(self, array: Floats) -> Floats:
         """Turn a derivative in z into one in f[head] − f[tail]."""
@@ -116,12 +112,14 @@ class SmoothObjective:
 
     def response(self, step: Floats) -> Floats:
         """Return the change of each edge's flow under a step."""
-        return joined([smooth.on_edges(smooth.response(step)) for smooth in self.terms])
+        return joined(
+            [smooth.on_edges(smooth.respond(step, np.zeros_like(smooth.z))) for smooth in self.terms]
+        )
 
     def aim(self, step: Floats) -> None:
         """Set the direction for `along`. The flow becomes the one that the step predicts, which balances."""
         for smooth in self.terms:
-            smooth.flow += smooth.response(step)
+            smooth.respond(step, smooth.flow)
         self._has_dual = True
 
     def along(self, t: float) -> tuple[float, float, float]:
@@ -130,5 +128,5 @@ class SmoothObjective:
         return value / self.value, first / self.value, second / self.value
 
     def dual(self) -> Flow:
-        """Return the flow, as a dual point."""
-        return Flow(self.gradient() * 2.0**-HEADROOM, self.conductances(), self.log_unit)
+        """Return the flow as a dual point, but 2^HEADROOM times too large."""
+        return Flow(self.gradient(), self.conductances(), self.log_unit)

@@ -140,3 +140,13 @@ def test_a_tolerance_below_rounding_raises_with_the_best_solution():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         cl.solve(cl.paper_1d(20), **options)
+
+
+@pytest.mark.parametrize("p", [1.0001, 1.01, 1.1])
+def test_a_grid_near_p_equal_to_one(p):
+    graph = cl.Graph.from_networkx(nx.grid_2d_graph(70, 70))
+    solution = cl.solve(cl.Constrained(graph, {(0, 0): 0, (35, 0): 0.3, (69, 69): 1}, p))
+    assert solution.gap <= 1e-8
+    corners_alone = 2 * 0.3**p + 2 * 0.7**p  # the energy if all other nodes are 0.3
+    assert solution.lower_bound <= corners_alone
+    assert solution.objective <= corners_alone * (1 + 1e-8)

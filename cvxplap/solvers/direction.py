@@ -60,9 +60,7 @@ class NewtonSystem:
         )
         for now in islice(iterations, _MOST_ITERATIONS):
             decrement = now.energy / objective.value
-            is_precise = (inverse.is_exact and not self._is_grouped) or (
-                now.last_size <= targets.change and now.last_energy <= targets.residual * objective.value
-            )
+            is_precise = (inverse.is_exact and not self._is_grouped) or self._is_precise(now, targets)
             is_last = may_end and (is_quadratic or targets.met_by(now.size, decrement))
             if is_precise or (
                 not is_last and self._is_good_enough(now, targets, decrement if may_end else 1.0)
@@ -70,6 +68,12 @@ class NewtonSystem:
                 break
         self._step[: matrix.n] = now.x[:-1]
         return Direction(self._step, decrement, is_precise and not inverse.is_rough)
+
+    def _is_precise(self, now: Progress, targets: Targets) -> bool:
+        # Near p = 1 a flow can overload an edge at next to no energy, so there the error must also be relatively small.
+        share = 1e-8 if self._objective.terms[0].p < 1.15 else 1.0
+        most_energy = min(targets.residual * self._objective.value, share * now.energy)
+        return now.last_size <= targets.change and now.last_energy <= most_energy
 
     def _is_good_enough(self, now: Progress, targets: Targets, decrement: float) -> bool:
         """Stop where the error of the linear solve falls below that of the linearization."""

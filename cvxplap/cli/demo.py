@@ -3,7 +3,7 @@
 import argparse
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Any
+from typing import TYPE_CHECKING, Any
 
 from cvxplap.atomic import replacing
 from cvxplap.cli.output import check_picture_format, say

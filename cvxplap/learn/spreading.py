@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from cvxplap.arrays import Floats, Indices, Mask, as_count
 from cvxplap.graphs import Graph, nearest_neighbors
-from cvxplap.models import Constrained, Improved, Labels, Penalized
+from cvxplap.models import Constrained, Improved, Labels, Model, Penalized
 from cvxplap.models.labels import find_unreached
-from cvxplap.solving import solve
+from cvxplap.solving.together import solver_for_all_like
 from cvxplap.threads import parallel_map
 
 _MODELS = {"constrained": Constrained, "penalized": Penalized, "improved": Improved}
@@ -64,13 +64,17 @@ class Spreader:
     def spread(self, nodes: Indices, columns: Floats, p: float) -> tuple[Floats, float]:
         """Return the minimizer for each column of values on `nodes`, as columns, and the largest gap."""
 
+        def model_of(column: Floats) -> Model:
+            return _MODELS[self.model](
+                self.graph, Labels(nodes, column), p, unreached="mean", **self.options or {}
+            )
+
         def minimizer(column: Floats) -> tuple[Floats, float]:
-            labels, options = Labels(nodes, column), self.options or {}
-            model = _MODELS[self.model](self.graph, labels, p, unreached="mean", **options)
-            solution = solve(model, self.solver, tol=self.tol)
+            solution = solve(model_of(column))
             progress.update()
             return solution.values, solution.gap
 
+        solve = solver_for_all_like(model_of(columns[:, 0]), self.solver, self.tol)
         with tqdm(total=columns.shape[1], desc="Solving", delay=2, leave=False) as progress:
             minimizers, gaps = zip(*parallel_map(minimizer, columns.T), strict=True)
         return np.column_stack(minimizers), max(gaps)

@@ -1,4 +1,4 @@
-"""Every figure of docs/speed.md: speed.py [SECTION ...] [--seed N]. All sections take about 12 minutes.
+"""Every figure of docs/speed.md: speed.py [SECTION ...] [--seed N]. All sections take about 7 minutes.
 
 Run it on an idle machine. It needs the extra `benchmarks`.
 """

@@ -29,7 +29,9 @@ def reference(model: Model, solver: str = "clarabel") -> Solution:
 
         return solve_lipschitz(model, as_solver(solver), DEFAULT_GAP, pointwise=True)
     with History() as history:
-        first = solve(model, solver)
+        # Newton finishes a conic answer in any case, so a mild stall is not worth a retry.
+        is_polished = as_solver(solver) != "newton" and model.p > 1
+        first = solve(model, solver, tol=1e-2 if is_polished else None)
         best = _prove(first, history)
     steps = first.history + tuple(history.steps)
     return replace(best, solver=first.solver, encoding=first.encoding, seconds=history.seconds, history=steps)

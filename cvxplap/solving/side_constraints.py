@@ -69,7 +69,7 @@ def _feasible_answers(
     model, log_bound, proof = free.model, log(free.lower_bound), "is that of the model without them"
     for iterate, log_proved in _attempts(model.program, side, solver, start, max_iter):
         if log_proved > log_bound:
-            log_bound, proof = log_proved, "is proved by a flow and the multipliers of the affine ones"
+            log_bound, proof = log_proved, "is proved by a flow and the multipliers of the affine constraints"
         values, leeway = iterate.values[: model.program.size].copy(), 10 * tol * spread(iterate.values)
         nodes, labels = model.labels.nodes, model.labels.values
         if model.p == math.inf and np.abs(values[nodes] - labels).max() <= leeway / 2:

@@ -65,6 +65,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("baselines", "learn", "plots", "testing"):
+        return import_module(f"cvxplap.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'cvxplap' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"cvxplap.{_HOMES[name]}"), name)

@@ -125,7 +125,7 @@ def test_a_tolerance_below_rounding_raises_with_the_best_solution():
     model = cl.paper_2d(200)
     assert cl.solve(model, tol=1e-12).gap <= 1e-12
     with pytest.raises(cl.ConvergenceError, match="Rounding") as caught:
-        cl.solve(model, tol=1e-17)
+        cl.solve(model, tol=1e-30)
     assert pickle.loads(pickle.dumps(caught.value)).solution.gap == caught.value.solution.gap < 1e-12
 
 

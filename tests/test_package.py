@@ -62,7 +62,7 @@ def test_a_solve_loads_no_heavy_library():
     assert run(f"cl.solve(cl.paper_2d(100)); print(sorted({heavy} & set(sys.modules)))") == "[]\n"
 
 
-@pytest.mark.parametrize("name", cl.__all__)
+@pytest.mark.parametrize("name", [*cl.__all__, "baselines", "learn", "plots", "testing"])
 def test_each_public_name_exists(name):
     assert getattr(cl, name) is not None
 

@@ -32,6 +32,7 @@ def newton_iterates(
         yield Iterate(reduction.restore(reduction.program.known), nothing, "newton")
         return
     newton = Newton(reduction.program, None if start is None else reduction.reduce(start), max_iter, observe)
+    gap, accuracy = max(gap, 1e-20), max(accuracy, 1e-15)  # doubles allow no higher aim
     while gap > 1e-24:
         # Near p = 1 the dual settles after the values, and less smoothing would only unsettle it again.
         for _ in range(4 if newton.continuation.least_p < 1.2 else 1):

@@ -15,7 +15,7 @@ from cvxplap.linalg.cholesky import Cholesky
 from cvxplap.linalg.laplacian import Laplacian, add_by_slot
 
 _CYCLE_WORK = 20  # a cycle takes as long as this many of a factorization's multiplications, for each edge
-_OVERHEAD = 3000  # and Python's part in it, as long as this many edges
+OVERHEAD = 3000  # and Python's part in it, as long as this many edges
 _WIDE = 0.15  # the share of all nodes in the average row of an expander's envelope
 _STALE = 0.125  # groups are formed anew once a tie has fallen to this part of its share of the degree
 
@@ -28,7 +28,7 @@ class Multigrid:
 
     def __init__(self, matrix: Laplacian, allowance: float = 0.0) -> None:
         self.matrix, self._direct = matrix, Cholesky(matrix)
-        self._cycle_work = _CYCLE_WORK * (len(matrix.tails) + _OVERHEAD)
+        self._cycle_work = _CYCLE_WORK * (len(matrix.tails) + OVERHEAD)
         self._allowance, self._cycles = allowance, 0
         self._coarse: Multigrid | None = None
         self._least_shares: Floats

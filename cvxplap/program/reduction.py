@@ -17,8 +17,8 @@ class Reduction:
 
     In the reduced `program` the first `size` nodes are free, in breadth-first order, and the others hold the
     distinct fixed values, which span between 1/2 and 1. Each term's largest weight is 1, and each edge points
-    to its higher node. Gone are the edges between fixed nodes, and the parts that hang from one node: those
-    are constant, and for p > 2 have no curvature by which a solver could find that out.
+    to its higher node. Gone are the edges between fixed nodes, rigid edges, and the parts that hang from one
+    node: those are constant, and for p > 2 have no curvature by which a solver could find that out.
     """
 
     def __init__(self, original: Program) -> None:
@@ -28,26 +28,9 @@ class Reduction:
         self.shift = original.offset
         self.scale = math.ldexp(1.0, math.frexp(high - low)[1])
         fixed = np.unique(original.known[~original.free])
-        free = int(np.count_nonzero(original.free))
-        names = np.empty(len(original.known), np.uint32)
-        names[original.free] = np.arange(free)
-        names[~original.free] = free + fixed.searchsorted(original.known[~original.free])
+        names, free = self._merge(fixed)
+        starts, links, names = _order(original, names, free, free + len(fixed))
 
-        heads, tails = original.edges
-        self._rigid = find_rigid_edges(original, names, free)
-        if len(self._rigid):
-            # Components are numbered by their first nodes, so counting down keeps the fixed ones last.
-            last = free + len(fixed) - 1
-            merged = label_components(
-                last + 1, last - names[heads[self._rigid]], last - names[tails[self._rigid]]
-            )
-            names, free = (merged.max() - merged[last - names]).astype(np.uint32), free - len(self._rigid)
-        starts, links = adjacency(free + len(fixed), heads.view(np.uint32), tails.view(np.uint32), names)
-        starts, links, numbers, depth = breadth_first(starts, links, free)
-        if depth**2 > 2 * free:  # a long graph has the narrowest front when searched from one of its ends
-            names = numbers[names]
-            starts, links, numbers, _ = breadth_first(starts, links, free)
-        names = numbers[names]
         leaders = find_leaders(starts, links, free)
         kept = np.flatnonzero(leaders == np.arange(len(leaders)))
         numbers = np.zeros(len(leaders), np.uint32)  # no edge leads up to 0, so followers lose theirs
@@ -58,6 +41,21 @@ class Reduction:
         terms = self._reduce_terms(*upward_edges(starts, links, kept[: self._size], numbers))
         known = np.concatenate([np.full(self._size, np.nan), (fixed - self.shift) / self.scale])
         self.program = Program(terms, known, self._size)
+
+    def _merge(self, fixed: Floats) -> tuple[Indices, int]:
+        """Give one name to each fixed value and rigid cluster, and count the free names, which come first."""
+        program = self.original
+        free = int(np.count_nonzero(program.free))
+        names = np.empty(len(program.known), np.uint32)
+        names[program.free] = np.arange(free)
+        names[~program.free] = free + fixed.searchsorted(program.known[~program.free])
+        self._rigid = find_rigid_edges(program, names, free)
+        if not len(self._rigid):
+            return names, free
+        # Components are numbered by their first nodes, so counting down keeps the fixed ones last.
+        backward = free + len(fixed) - 1 - names
+        merged = label_components(free + len(fixed), *(backward[ends[self._rigid]] for ends in program.edges))
+        return (merged.max() - merged[backward]).astype(np.uint32), free - len(self._rigid)
 
     def _reduce_terms(self, heads: Indices, tails: Indices, codes: Indices) -> tuple[Term, ...]:
         terms, term_codes, first = [], [], 0
@@ -123,6 +121,16 @@ class Reduction:
                     part[:, groups] = derivative * math.exp(log_size - log_unit)
         conductances[self._rigid] = np.inf  # so they take up the flow through their cluster
         return Flow(amounts, conductances, log_unit if log_unit > -math.inf else 0.0)
+
+
+def _order(program: Program, names: Indices, free: int, size: int) -> tuple[Indices, Indices, Indices]:
+    """Return the starts and links of the named nodes in breadth-first order, and each node's new name."""
+    starts, links = adjacency(size, *(ends.view(np.uint32) for ends in program.edges), names)
+    starts, links, numbers, depth = breadth_first(starts, links, free)
+    if depth**2 > 2 * free:  # a long graph has the narrowest front when searched from one of its ends
+        names = numbers[names]
+        starts, links, numbers, _ = breadth_first(starts, links, free)
+    return starts, links, numbers[names]
 
 
 def _within(codes: Indices, first: int, last: int) -> Mask:

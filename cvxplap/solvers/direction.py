@@ -1,7 +1,7 @@
 """Newton's linear system, solved no better than is of use."""
 
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -21,6 +21,11 @@ class Targets(NamedTuple):
     change: float
     decrement: float
     residual: float  # the share of the objective that the last linear solve may leave: its flow must balance
+
+    @classmethod
+    def of(cls, gap: float, accuracy: float, p: float) -> Self:
+        """Aim at a gap and an accuracy. Where a region is nearly flat, a step covers only 1 / (p − 1) of the way."""
+        return cls(max(0.4 * accuracy / max(p - 2, 1), 1e-15), max(gap / 4, 1e-15), max(gap / 1000, 1e-16))
 
     def met_by(self, change: float, decrement: float) -> bool:
         """Say whether a step is that small."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from cvxplap.arrays import Floats, Mask
+from cvxplap.linalg.multigrid import OVERHEAD
 from cvxplap.program import Flow, Program, Reduction
 from cvxplap.solvers.continuation import Continuation
 from cvxplap.solvers.direction import NewtonSystem, Targets
@@ -15,8 +16,6 @@ from cvxplap.solvers.smooth import HEADROOM, SmoothObjective
 
 Observer = Callable[[float, float, float], None]
 """Called after each step with the exponent, the logarithm of the objective, and the largest change."""
-
-_OVERHEAD = 3000  # Python's part of a step takes as long as this many edges
 
 
 def newton_iterates(
@@ -51,11 +50,10 @@ class Newton:
         self, program: Program, start: Floats | None, max_iter: int, observe: Observer | None
     ) -> None:
         self.program, self._steps_left, self._observe = program, max_iter, observe
-        self._step_work = len(program.edges[0]) + _OVERHEAD
+        self._step_work = len(program.edges[0]) + OVERHEAD
         self._work_left = 2 * max_iter * self._step_work  # shared with the regions that are solved alone
-        self.values = (
-            np.where(program.free, sum(program.bounds) / 2, program.known) if start is None else start
-        )
+        middle = sum(program.bounds) / 2
+        self.values = np.where(program.free, middle, program.known) if start is None else start
         self.objective = SmoothObjective(program)
         self.continuation = Continuation(program, warm=start is not None)
         self._system = NewtonSystem(program, self.objective)
@@ -67,37 +65,25 @@ class Newton:
         """Iterate to these targets, and say whether the steps sufficed."""
         continuation, p = self.continuation, self.continuation.greatest_p
         continuation.aim(gap, accuracy)
-        # Where a region is nearly flat, a step covers only 1 / (p − 1) of the way.
-        targets = Targets(
-            max(0.4 * accuracy / max(p - 2, 1), 1e-15), max(gap / 4, 1e-15), max(gap / 1000, 1e-16)
-        )
-        is_quadratic = continuation.least_p == p == 2
-        change, slow_steps, quiet_steps = math.inf, 0, 0
+        targets, is_linear = Targets.of(gap, accuracy, p), continuation.least_p == p == 2
+        pace = _Pace(targets)
         while self._steps_left:
             is_final = continuation.prepare(self.objective, self.values)
-            previous, near_end = change, is_final and (is_quadratic or change < 100 * targets.change)
+            near_end = is_final and (is_linear or pace.change < 100 * targets.change)
             moves, decrement, t, is_precise = self._step(targets, is_final, near_end)
-            change = float(moves.max())
+            pace.note(float(moves.max()), decrement, is_final)
             if not is_final:
                 continuation.advance(decrement, t)
-            elif is_precise and (is_quadratic or targets.met_by(change, decrement)):
+            elif is_precise and (is_linear or targets.met_by(pace.change, decrement)):
                 self._settle(self._system.flat_nodes(), accuracy)
                 return True
             elif self._is_warm and p > 2 and (decrement > 0.5 or t < 0.1):  # a cold start is quicker
                 self._is_warm = False
                 continuation.restart()
-            else:
-                slow_steps = slow_steps + 1 if change > 0.3 * previous and decrement < 1e-3 else 0
-                moving = moves > max(targets.change, 0.05 * change)
-                quiet_steps += decrement <= max(targets.decrement, 1e-13)
-                # What still moves is rounding or, with q = 1, a drift among equally good values.
-                if (slow_steps > 3 and change < 1e-13) or (quiet_steps > 12 and continuation.least_p == 1):
-                    return True
-                is_worthwhile = slow_steps * self._step_work > 8 * _OVERHEAD and 4 * moving.sum() < len(
-                    moving
-                )
-                if p > 2 and (slow_steps > 3 or is_worthwhile):
-                    slow_steps *= not self._settle(moving, accuracy)
+            elif pace.is_rounding or (pace.is_drifting and continuation.least_p == 1):
+                return True
+            elif p > 2 and self._settle(pace.stragglers(moves, self._step_work), accuracy):
+                pace.slow_steps = 0
         return False
 
     def _step(self, targets: Targets, may_end: bool, thorough: bool) -> tuple[Floats, float, float, bool]:
@@ -107,11 +93,9 @@ class Newton:
         self.objective.linearize(self.values)
         step, decrement, is_precise = self._system.solve(targets, may_end=may_end, thorough=thorough)
         self.objective.aim(step)
-        t = (
-            1.0
-            if self.continuation.is_quadratic
-            else step_length(self.objective.along, decrement, self.continuation.p)
-        )
+        t = 1.0
+        if not self.continuation.is_quadratic:
+            t = step_length(self.objective.along, decrement, self.continuation.p)
         low, high = self.program.bounds
         np.minimum(np.maximum(self.values + t * step, low), high, out=self.values)
         moves = np.abs(step[: self.program.size])
@@ -135,3 +119,32 @@ class Newton:
             self._work_left -= allowed - newton._work_left
         self.values[kept] = reduction.restore(values)
         return True
+
+
+class _Pace:
+    """Watches for steps that have stopped shrinking, though the energy has all but converged."""
+
+    def __init__(self, targets: Targets) -> None:
+        self._targets, self.change, self.slow_steps, self._quiet_steps = targets, math.inf, 0, 0
+
+    def note(self, change: float, decrement: float, is_final: bool) -> None:
+        """Record a step's largest move and its decrement."""
+        is_slow = is_final and change > 0.3 * self.change and decrement < 1e-3
+        self.change, self.slow_steps = change, self.slow_steps + 1 if is_slow else 0
+        self._quiet_steps += is_final and decrement <= max(self._targets.decrement, 1e-13)
+
+    @property
+    def is_rounding(self) -> bool:
+        """Whether only rounding still moves the values."""
+        return self.slow_steps > 3 and self.change < 1e-13
+
+    @property
+    def is_drifting(self) -> bool:
+        """Whether the values have long moved at no gain, as they may among the minimizers at q = 1."""
+        return self._quiet_steps > 12
+
+    def stragglers(self, moves: Floats, step_work: int) -> Mask:
+        """Return the nodes that are worth solving for alone: soon if they are few, and a whole step is dear."""
+        moving = moves > max(self._targets.change, 0.05 * self.change)
+        are_few = 4 * np.count_nonzero(moving) < len(moving)
+        return moving & (self.slow_steps > 3 or (are_few and self.slow_steps * step_work > 8 * OVERHEAD))

@@ -21,7 +21,7 @@ def prove_error_bound(program: Program, values: Floats, flow: Flow | None) -> tu
         return math.inf, "For p = 1 the minimizer need not be unique, so no bound on the values is proved."
     bound = math.inf
     with np.errstate(all="ignore"):
-        if flow is not None and any(term.width > 1 for term in program.terms):
+        if flow is not None and program.is_grouped:
             bound = _bound_from_convexity(program, values, prove_gap(program, values, balance(program, flow)))
         elif flow is not None:
             bound = _bound_from_flow(program, values, flow)

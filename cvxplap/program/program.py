@@ -136,6 +136,11 @@ class Program:
         return float(fixed.min()), float(fixed.max())
 
     @property
+    def is_grouped(self) -> bool:
+        """Whether some norm couples several edges, as on a continuum's grid."""
+        return any(term.width > 1 for term in self.terms)
+
+    @property
     def offset(self) -> float:
         """A number that brings the fixed values near 0, and can be subtracted from them exactly (Sterbenz)."""
         low, high = self.bounds

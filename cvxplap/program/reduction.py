@@ -108,7 +108,7 @@ class Reduction:
         _scatter(self._codes, factor, flow.amounts, flow.conductances, amounts, conductances)
         log_unit = flow.log_unit - math.log(self.scale)
         if len(self._codes) < len(amounts):
-            values = self.restore(np.fmax(self.program.known, self.program.bounds[0]))
+            values = self.restore(self.program.feasible(self.program.known))
             for term, part, kept in zip(
                 program.terms, program.split(amounts), program.split(conductances), strict=True
             ):

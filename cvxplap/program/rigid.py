@@ -24,7 +24,7 @@ def find_rigid_edges(program: Program, names: Indices, free: int) -> Indices:
     """
     low, high = program.bounds
     terms = [term for term in program.terms if len(term.weights)]
-    if not terms or low == high or any(term.width > 1 for term in terms):
+    if not terms or low == high or program.is_grouped:
         return np.empty(0, np.intp)
     count = len(program.edges[0])
     margins = [math.log(2 * count) - (term.p - 1) * _NEGLIGIBLE for term in terms]

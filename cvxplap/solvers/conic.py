@@ -73,7 +73,7 @@ def conic_iterates(
             tol, limit = max(tol / 100, 1e-13), 5 * limit
         answered, trouble = run(problem, solver, tol, max_iter or limit)
         if not answered:
-            yield Iterate(np.nan_to_num(program.known, nan=program.bounds[0]), None, cones.encoding, trouble)
+            yield Iterate(program.feasible(program.known), None, cones.encoding, trouble)
             continue
         values = np.array(cones.unknown.value)
         if linear and constraints is None:

@@ -47,10 +47,10 @@ class NewtonSystem:
         self._objective, self._step = objective, np.zeros(len(program.known))
         self._matrix = Laplacian.from_edges(program.size, *program.edges)
         self._inverse = Multigrid(self._matrix)
-        self._is_grouped = any(term.width > 1 for term in program.terms)
+        self._is_grouped = program.is_grouped
 
     def solve(self, targets: Targets, *, may_end: bool, thorough: bool) -> Direction:
-        """Return the step at the objective's present point. Only a step that `may_end` the iteration is precise."""
+        """Return the step at the present point. Only if it `may_end` the iteration is precision sought."""
         objective, matrix, inverse = self._objective, self._matrix, self._inverse
         matrix.assemble(objective.conductances())
         source = matrix.outflow(objective.gradient())

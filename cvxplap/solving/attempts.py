@@ -21,7 +21,7 @@ def by_newton(
     """Run Newton's method, aiming higher each time that the check fails."""
     program, accuracy, max_iter = model.program, math.sqrt(tol) / 10, max_iter or 500
     # Neither the gap nor Newton's step sees a part that is held this weakly, so there the values are proved too.
-    pointwise = log_contrast(program) > math.log(1e16) and all(term.width == 1 for term in program.terms)
+    pointwise = log_contrast(program) > math.log(1e16) and not program.is_grouped
     wanted = accuracy * (program.bounds[1] - program.bounds[0]) if pointwise else math.inf
     passed: list[Solution] = []
     failed: list[Solution] = []

@@ -153,3 +153,16 @@ def test_a_stiff_problem_is_solved_or_refused(weight):
         assert weight > 1
     else:
         assert solution.objective == pytest.approx(3 - 0.5 * math.sqrt(2), rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bound_holds_far_outside_the_label_range(seed, solver):
+    p, weights = 1.5, 10 ** np.random.default_rng(seed).uniform(-6, 0, 11)
+    model = cl.Constrained(cl.Graph.from_edges(np.c_[:11, 1:12], weights), {0: 0, 1: 1}, p)
+    least = weights[0] + (1e4 - 1) ** p / np.sum(weights[1:] ** (-1 / (p - 1))) ** (p - 1)
+    try:
+        solution = cl.solve(model, solver, constraints=lambda f: [f[11] >= 1e4])
+    except cl.ConvergenceError as error:
+        solution = error.solution
+    assert solution.lower_bound <= least * (1 + 1e-14)

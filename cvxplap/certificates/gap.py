@@ -25,8 +25,11 @@ class Gap(NamedTuple):
     relative: float
 
 
-def prove_gap(program: Program, values: Floats, flow: BalancedFlow | None) -> Gap:
-    """Bound how far the objective at `values`, which must be feasible, is above the least possible."""
+def prove_gap(program: Program, values: Floats, flow: BalancedFlow | None, *, enclosed: bool = True) -> Gap:
+    """Bound how far the objective at `values`, which must be feasible, is above the least possible.
+
+    Pass `enclosed=False` if something outside the program can push the minimizer out of the label range.
+    """
     log_objective = program.log_objective(values)
     if log_objective == -math.inf:
         return Gap(log_objective, log_objective, 0.0)
@@ -36,13 +39,13 @@ def prove_gap(program: Program, values: Floats, flow: BalancedFlow | None) -> Ga
     if not program.free.any():
         return Gap(log_objective, log_objective - doubt, 0.0)
     with np.errstate(all="ignore"):
-        log_lower_bound = -math.inf if flow is None else _log_lower_bound(program, values, flow)
+        log_lower_bound = -math.inf if flow is None else _log_lower_bound(program, values, flow, enclosed)
     if not log_lower_bound < math.inf:  # a flow with a NaN or an infinity proves nothing
         log_lower_bound = -math.inf
     return Gap(log_objective, log_lower_bound, -math.expm1(log_lower_bound - log_objective - doubt))
 
 
-def _log_lower_bound(program: Program, values: Floats, flow: BalancedFlow) -> float:
+def _log_lower_bound(program: Program, values: Floats, flow: BalancedFlow, enclosed: bool) -> float:
     parts, shrink, (low, high) = [], 1.0, program.bounds
     for term, amounts, radii in zip(
         program.terms, program.split(flow.amounts), program.split(flow.radii), strict=True
@@ -59,9 +62,8 @@ def _log_lower_bound(program: Program, values: Floats, flow: BalancedFlow) -> fl
                 shrink = min(shrink, exp(-loads.max()))
                 continue
             lengths = np.exp(loads / (term.p - 1)) * ((term.p - 1) / term.p)
-            if (
-                term.spacing is None
-            ):  # no difference of a minimizer exceeds the label range: that tames p near 1
+            # No difference of a minimizer exceeds the label range: that tames p near 1.
+            if enclosed and term.spacing is None:
                 np.minimum(lengths, high - low, out=lengths)
             parts.append(-sum(enclose_sum(lengths * sizes)) * (1 + ROUNDING))
     total, error = enclose_sum(np.array(parts))

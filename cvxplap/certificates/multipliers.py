@@ -33,7 +33,8 @@ def prove_constrained_bound(
     grounded = replace(program, terms=(*program.terms, Term(nodes, ground, np.ones(len(nodes)), 2.0)))
     amounts = np.r_[flow.amounts, (multipliers @ matrix)[nodes]]
     balanced = balance(grounded, Flow(amounts, np.r_[flow.conductances, np.zeros(len(nodes))], flow.log_unit))
-    gap = prove_gap(program, values, balanced._replace(amounts=balanced.amounts[: len(flow.amounts)]))
+    own = balanced._replace(amounts=balanced.amounts[: len(flow.amounts)])
+    gap = prove_gap(program, values, own, enclosed=False)
     if gap.log_lower_bound == -math.inf:
         return -math.inf
 

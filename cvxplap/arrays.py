@@ -1,7 +1,9 @@
 """Array types, and the checks that turn a user's numbers into them."""
 
 import numbers
-from typing import Any, TypeVar
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +14,23 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 _Array = TypeVar("_Array", bound=np.ndarray)
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def tolerates_underflow(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Shield an entry point from `np.seterr`: underflow is silent in it, and other events at most warn.
+
+    A weight or a power that rounds to 0 is part of the method. The wrapper adds 1 to a warning's `stacklevel`.
+    """
+
+    @wraps(function)
+    def shielded(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        modes: dict[str, Any] = {event: "warn" for event, mode in np.geterr().items() if mode == "raise"}
+        with np.errstate(**modes | {"under": "ignore"}):
+            return function(*args, **kwargs)
+
+    return shielded
 
 
 def frozen(array: _Array) -> _Array:

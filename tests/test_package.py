@@ -8,46 +8,66 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 import cvxplap as cl
 
 SOURCE = Path(cl.__file__).parent
 LAYERS = [
-    ["arrays", "atomic", "compiled", "extras", "threads"],
-    ["graphs"],
+    ["arrays", "atomic", "compiled", "extras", "threads", "logs"],
+    ["graphs", "linalg"],
+    ["drawing"],
     ["program"],
-    ["linalg"],
-    ["models"],
     ["certificates"],
     ["solvers"],
-    ["solving"],
+    ["models"],
+    ["answers", "solving"],
     ["baselines", "consistency"],
     ["learn", "sweeps", "validation"],
     ["testing", "files", "plots"],
-    ["cli"],
+    ["cli", "__main__"],
 ]
 RANKS = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+MODULES = {
+    ".".join(path.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in SOURCE.rglob("*.py")
+    if path != SOURCE / "__init__.py"
+}
 
 
-def imported_parts(node):
-    """Yield the parts of the package imported under `node`, except by a result's `plot` method."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, ast.ImportFrom) and child.module.startswith("cvxplap."):
-            yield child.module.split(".")[1]
-        elif not (isinstance(child, ast.FunctionDef) and child.name == "plot"):
-            yield from imported_parts(child)
+def imported_names(path):
+    """Yield what a file imports anywhere: at its top, inside a function or for the type checker."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{path} has a relative import"
+            for alias in node.names:
+                yield name if (name := f"{node.module}.{alias.name}") in MODULES else node.module
 
 
-def test_imports_follow_the_layers():
-    wrong = [
-        f"{path.relative_to(SOURCE)} imports {other}"
-        for path in SOURCE.rglob("*.py")
-        if (part := path.relative_to(SOURCE).parts[0].removesuffix(".py")) in RANKS
-        for other in imported_parts(ast.parse(path.read_text(encoding="utf-8")))
-        if RANKS[other] > RANKS[part]
-    ]
-    assert wrong == []
+@pytest.fixture(scope="module")
+def imports():
+    return nx.DiGraph({name: set(imported_names(path)) & set(MODULES) for name, path in MODULES.items()})
+
+
+def part(module):
+    return module.split(".")[1]
+
+
+def test_imports_follow_the_layers(imports):
+    assert set(map(part, imports)) <= set(RANKS)
+    assert [(user, used) for user, used in imports.edges if RANKS[part(used)] > RANKS[part(user)]] == []
+
+
+def test_drawing_knows_only_arrays_and_graphs(imports):
+    used = {part(used) for user, used in imports.edges if part(user) == "drawing"}
+    assert used == {"arrays", "graphs", "drawing"}
+
+
+def test_no_imports_form_a_circle(imports):
+    assert [sorted(group) for group in nx.strongly_connected_components(imports) if len(group) > 1] == []
 
 
 def run(code, **environment):

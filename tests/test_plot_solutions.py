@@ -9,6 +9,8 @@ from scipy.spatial.distance import pdist
 
 import cvxplap as cl
 from cvxplap.consistency import paper_1d, paper_2d
+from cvxplap.models import Labels, Model
+from cvxplap.models.picture import draw_model
 from cvxplap.plots import plot_solution
 
 
@@ -60,6 +62,30 @@ def test_classes_match_their_legend_and_stay_text(plane, ax):
     colours = {t.get_text(): h.get_color() for t, h in zip(legend.texts, legend.legend_handles, strict=True)}
     assert len(set(colours.values())) == 3
     assert np.array_equal(nodes.to_rgba(nodes.get_array()), [colours[name] for name in classes])
+
+
+@pytest.mark.parametrize("make", [paper_1d, paper_2d])
+def test_the_name_of_the_values_stays_text(ax, make):
+    name = "cost_$_per_$_"
+    cl.solve(make(30)).plot(ax, colorbar=name, label=name)
+    assert ax.figure.axes[-1].get_ylabel() == name
+
+
+@pytest.mark.parametrize("make", [paper_1d, paper_2d])
+def test_a_model_without_labels(ax, make):
+    model = make(30)
+    vars(model)["labels"] = Labels(np.empty(0, int), np.empty(0))
+    plot_solution(model, ax, values=np.arange(30))
+    assert len(ax.collections[-1].get_offsets()) == 0
+
+
+def test_a_model_without_places_is_drawn_against_the_node_numbers(ax):
+    class Bare(Model):
+        pass
+
+    draw_model(Bare(), np.array([3.0, 1.0, 2.0]), ax)
+    assert ax.lines[0].get_xydata().tolist() == [[0, 3], [1, 1], [2, 2]]
+    assert (ax.get_title(), ax.get_xlabel()) == ("Bare", "node")
 
 
 def test_classes_on_a_line(ax):

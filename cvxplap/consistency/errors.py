@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from cvxplap.arrays import Floats, as_number, as_points
 from cvxplap.extras import require
 from cvxplap.graphs.grids import grid_through
-from cvxplap.models.continuum import Continuum, cell_masses, evaluate
+from cvxplap.models.continuum import Continuum, cell_masses
 from cvxplap.models.graph_models import GraphModel
+from cvxplap.models.truth import truth_at
 
 if TYPE_CHECKING:
     from cvxplap.solving import Solution
@@ -97,17 +98,6 @@ def _at_nodes(truth: Any, model: GraphModel) -> Floats:
     if callable(truth) or hasattr(truth, "model") or np.ndim(truth) == 0:
         return truth_at(truth, _points(model))
     return model.read_values(truth, "truth")
-
-
-def truth_at(truth: Any, points: Floats) -> Floats:
-    """Return the values at (m, d) points of a continuum solution, a function or a constant."""
-    if not hasattr(truth, "model"):
-        if isinstance(truth, Continuum):
-            raise TypeError("truth is a Continuum model, not its solution: pass cl.solve(truth).")
-        return evaluate(truth, points, "truth")
-    if not isinstance(truth.model, Continuum):
-        raise TypeError("truth is the solution of a graph model. To compare node by node, pass truth.values.")
-    return truth.model.interpolate(truth.values, points)
 
 
 def _transport_distance(

@@ -52,9 +52,10 @@ class Classification:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the points in the colours of their classes, and return the axes."""
-        from cvxplap.plots.learning import plot_classification
+        from cvxplap.drawing.clusters import draw_classes
 
-        return plot_classification(self, ax)
+        title = f"{len(self.labeled):,} labels, p = {self.p:g}"
+        return draw_classes(ax, self.graph, self.labels, self.labeled, title)
 
     def __repr__(self) -> str:
         return (

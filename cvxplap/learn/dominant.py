@@ -66,9 +66,12 @@ class DominantSets:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the clusters, their representatives and the outliers, and return the axes."""
-        from cvxplap.plots.learning import plot_dominant_sets
+        from cvxplap.drawing.clusters import draw_clusters
 
-        return plot_dominant_sets(self, ax)
+        if not len(self.cohesion):
+            raise ValueError("There is no cluster to draw.")
+        title = f"{len(self.cohesion):,} dominant sets, {len(self.outliers):,} outliers"
+        return draw_clusters(ax, self.graph, self.labels, self.leaders, title)
 
     def __repr__(self) -> str:
         counts = f"{len(self.cohesion):,} clusters, {len(self.outliers):,} outliers"

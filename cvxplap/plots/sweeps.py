@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from cvxplap.arrays import Floats
+from cvxplap.drawing.canvas import axes_or_new
 from cvxplap.sweeps.scaling import RADII, check_table, critical_radii, fit_exponents
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def plot_errors(
     """
     if len(band) != 2 or not 0 <= band[0] <= band[1] <= 1:
         raise ValueError(f"band must be two quantiles, such as (0.1, 0.9), not {band!r}.")
-    table, ax = _pick(table, only), ax or _new_axes()
+    table, ax = _pick(table, only), axes_or_new(ax)
     curves = table.groupby(_KEYS, sort=False)
     for _, rows in curves:
         errors = rows.groupby("epsilon")["error"]
@@ -57,7 +57,7 @@ def plot_sample_errors(table: pd.DataFrame, ax: Axes | None = None, **only: Any)
 
     A dot marks each sample's least error. `only` picks rows, as for `plot_errors`.
     """
-    table, ax = _pick(table, only, single=_KEYS), ax or _new_axes()
+    table, ax = _pick(table, only, single=_KEYS), axes_or_new(ax)
     table = table.assign(excess=table["epsilon"] - table["eps_conn"]).dropna(subset="error")
     for _, rows in table.groupby("sample"):
         ax.plot(rows["excess"], rows["error"], color="tab:blue", alpha=0.3, linewidth=0.7)
@@ -73,7 +73,7 @@ def plot_sample_errors(table: pd.DataFrame, ax: Axes | None = None, **only: Any)
 
 def plot_scaling(table: pd.DataFrame, ax: Axes | None = None, *, largest: int = 5, **only: Any) -> Axes:
     """Draw ε_conn, ε_* and ε_upper against n, with their intervals and power laws, for one model and p."""
-    table, ax = _pick(table, only, single=_KEYS[:2]), ax or _new_axes()
+    table, ax = _pick(table, only, single=_KEYS[:2]), axes_or_new(ax)
     radii, fits = (
         critical_radii(table),
         fit_exponents(table, largest=largest, resamples=0).set_index("quantity"),
@@ -94,7 +94,7 @@ def plot_phase_diagram(table: pd.DataFrame, ax: Axes | None = None, **only: Any)
 
     Below ε_conn the graph falls apart, and above ε_upper the labels are forgotten.
     """
-    table, ax = _pick(table, only, single=_KEYS[:2]), ax or _new_axes()
+    table, ax = _pick(table, only, single=_KEYS[:2]), axes_or_new(ax)
     means = table.groupby(["n", "epsilon"])["error"].mean()
     scale, sizes = Normalize(0, means.max()), np.unique(table["n"])
     sides = _cell_sides(sizes)
@@ -108,10 +108,6 @@ def plot_phase_diagram(table: pd.DataFrame, ax: Axes | None = None, **only: Any)
         ax.plot(radii["n"], radii[name], ".-", color=_COLOURS[name], label=f"${_SYMBOLS[name]}$")
     _finish_plane(ax, table)
     return ax
-
-
-def _new_axes() -> Axes:
-    return plt.subplots(layout="constrained")[1]
 
 
 def _pick(table: pd.DataFrame, only: dict[str, Any], single: list[str] | None = None) -> pd.DataFrame:

@@ -108,9 +108,9 @@ class Solution:
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw the solution on `ax`, and return it. See `cvxplap.plots.plot_solution`."""
-        from cvxplap.plots import plot_solution
+        from cvxplap.models.picture import draw_model
 
-        return plot_solution(self, ax, **options)
+        return draw_model(self.model, self.values, ax, **options)
 
     def _facts(self) -> dict[str, str]:
         facts = {"objective": f"{self.objective:.10g}", "gap": f"{self.gap:.1e}"}

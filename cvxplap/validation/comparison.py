@@ -44,9 +44,9 @@ class Comparison:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each solver's error against its time."""
-        from cvxplap.plots.reports import plot_comparison
+        from cvxplap.drawing.errors import draw_traces
 
-        return plot_comparison(self, ax)
+        return draw_traces(ax, self.traces, self.resolution)
 
     def __repr__(self) -> str:
         width = max(map(len, self.traces))

@@ -100,9 +100,13 @@ class Report:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw each case's error beside the tolerance."""
-        from cvxplap.plots.reports import plot_report
+        from cvxplap.drawing.errors import Row, draw_verdicts
 
-        return plot_report(self, ax)
+        rows = [
+            Row(one.name, one.verdict, one.error_at_least, one.error_bound, one.reason or "by its objective")
+            for one in self
+        ]
+        return draw_verdicts(ax, rows, self.tol, COLORS)
 
     def __repr__(self) -> str:
         rows = [_HEADINGS, *map(_cells, self)]

@@ -1,0 +1,47 @@
+"""Values on a grid."""
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cvxplap.arrays import Indices, as_number
+from cvxplap.drawing.canvas import draw_diamonds, keep_shape
+from cvxplap.drawing.curves import Truth, draw_curve
+from cvxplap.drawing.shading import Shading
+from cvxplap.graphs.grids import Grid, as_points_in
+
+_PIXELS = 400  # along each side
+_CONTOURS = 14
+_FLAT = 1e-9  # of the values' size: contours of a smaller range would trace the solver's error
+_SLICE_THICKNESS = 1e-3  # as a share of the box, within which a label is marked
+
+
+def draw_grid(
+    ax: Axes,
+    grid: Grid,
+    shading: Shading,
+    marked: Indices,
+    *,
+    height: float | None = None,
+    truth: Truth | None = None,
+) -> None:
+    """Draw a curve beside its `truth`, or colours and contours. In 3-D they show the slice at `height`."""
+    if len(grid.shape) == 1:
+        draw_curve(ax, grid.points[:, 0], shading, marked, truth, joined=True)
+        return
+    x, y = (np.linspace(low, high, _PIXELS) for low, high in grid.bounds[:2])
+    points = np.column_stack([coordinates.ravel() for coordinates in np.meshgrid(x, y)])
+    if len(grid.shape) == 3:
+        if height is None:
+            height = grid.points[marked[0], 2] if len(marked) else grid.bounds[2].mean()
+        points = np.column_stack([points, np.full(len(points), as_number(height, "height"))])
+        marked = marked[np.abs(grid.points[marked, 2] - height) <= _SLICE_THICKNESS * np.ptp(grid.bounds[2])]
+        ax.set_xlabel(f"the slice at z = {height:g}")
+    points = as_points_in(grid.bounds, points, "The slice")
+    table = grid.interpolate(shading.values, points).reshape(len(y), len(x))
+    extent = x[0], x[-1], y[0], y[-1]
+    artist = ax.imshow(table, origin="lower", extent=extent, aspect="auto", **shading.as_colours())
+    if np.ptp(table) > _FLAT * np.abs(table).max():
+        ax.contour(x, y, table, _CONTOURS, colors="white", linewidths=0.5, alpha=0.6, linestyles="solid")
+    draw_diamonds(ax, grid.points[marked, :2], shading.values[marked], artist)
+    keep_shape(ax, np.ptp(grid.bounds[:2], axis=1))
+    shading.explain_colours(ax, artist)

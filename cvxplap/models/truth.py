@@ -1,0 +1,17 @@
+"""The function with which a solution is compared, in any of the forms that a user may give."""
+
+from typing import Any
+
+from cvxplap.arrays import Floats
+from cvxplap.models.continuum import Continuum, evaluate
+
+
+def truth_at(truth: Any, points: Floats) -> Floats:
+    """Return the values at (m, d) points of a continuum solution, a function or a constant."""
+    if not hasattr(truth, "model"):
+        if isinstance(truth, Continuum):
+            raise TypeError("truth is a Continuum model, not its solution: pass cl.solve(truth).")
+        return evaluate(truth, points, "truth")
+    if not isinstance(truth.model, Continuum):
+        raise TypeError("truth is the solution of a graph model. To compare node by node, pass truth.values.")
+    return truth.model.interpolate(truth.values, points)

@@ -82,6 +82,11 @@ def test_a_solve_loads_no_heavy_library():
     assert run(f"cl.solve(cl.paper_2d(100)); print(sorted({heavy} & set(sys.modules)))") == "[]\n"
 
 
+def test_the_commands_help_loads_no_numerical_library():
+    code = "import atexit, cvxplap.cli; atexit.register(lambda: print('numpy' in sys.modules))"
+    assert run(f"{code}; cvxplap.cli.main(['--help'])").endswith("False\n")
+
+
 @pytest.mark.parametrize("name", [*cl.__all__, "baselines", "learn", "plots", "testing"])
 def test_each_public_name_exists(name):
     assert getattr(cl, name) is not None

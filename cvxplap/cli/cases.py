@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from cvxplap.cli.model_option import add_model_option
+
 
 def add_parser(subparsers: Any) -> None:
     """Register the command."""
@@ -12,13 +14,7 @@ def add_parser(subparsers: Any) -> None:
 
     export = actions.add_parser("export", help="write problems and references to DIR/problems")
     export.add_argument("folder", type=Path, metavar="DIR")
-    export.add_argument(
-        "--model",
-        type=str.lower,
-        choices=["constrained", "penalized", "improved", "all"],
-        default="constrained",
-        help="default: constrained",
-    )
+    add_model_option(export, "all")
     export.add_argument(
         "--p", type=_exponents, help="one exponent, or a range such as 2:10 (default: every 1 < p < inf)"
     )

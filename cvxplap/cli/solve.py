@@ -5,6 +5,8 @@ import codecs
 from pathlib import Path
 from typing import Any
 
+from cvxplap.cli.model_option import add_model_option
+
 _DESCRIPTION = """\
 Predict the empty cells of a table's label column. The output holds the input's rows, in order, and a column
 `prediction`. The command says what it took for coordinates, and whether it took the labels for classes."""
@@ -74,7 +76,7 @@ def _add_graph(group: Any) -> None:
 def _add_model(group: Any) -> None:
     add = group.add_argument
     add("--p", "-p", type=float, help="the exponent, from 1 to inf (default: 4; for classes 2)")
-    add("--model", type=str.lower, choices=["constrained", "penalized", "improved"], default="constrained")
+    add_model_option(group)
     add("--q", type=float, help="penalized: the exponent of the penalty (default: 2)")
     add("--lam", type=float, help="penalized: its weight (default: 1 for labels that span 1)")
     add("--radius", type=float, help="improved: how far each label is imposed")

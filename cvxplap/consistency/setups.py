@@ -9,13 +9,9 @@ from numpy.typing import ArrayLike
 from cvxplap.arrays import Floats, as_count, as_floats, as_points, frozen
 from cvxplap.graphs import Graph, as_kernel
 from cvxplap.graphs.kernels import KernelLike
-from cvxplap.models import Constrained, GraphModel, Improved, Penalized
+from cvxplap.models import Constrained, GraphModel
+from cvxplap.models.names import GRAPH_MODELS
 
-MODELS: dict[str, type[GraphModel]] = {
-    "constrained": Constrained,
-    "penalized": Penalized,
-    "improved": Improved,
-}
 ModelLike = str | type[GraphModel]
 _LEAST_ACCEPTANCE = 1e-4
 
@@ -132,9 +128,9 @@ def model_class(model: ModelLike) -> type[GraphModel]:
     """Return the graph model with that name, or the class itself."""
     if isinstance(model, type) and issubclass(model, GraphModel):
         return model
-    if not isinstance(model, str) or model.lower() not in MODELS:
-        raise ValueError(f"model must be one of {list(MODELS)}, or such a class, not {model!r}.")
-    return MODELS[model.lower()]
+    if not isinstance(model, str) or model.lower() not in GRAPH_MODELS:
+        raise ValueError(f"model must be one of {list(GRAPH_MODELS)}, or such a class, not {model!r}.")
+    return GRAPH_MODELS[model.lower()]
 
 
 PAPER_1D = Setup({0.0: 0.0, 1.0: 1.0})

@@ -10,12 +10,12 @@ from tqdm import tqdm
 
 from cvxplap.arrays import Floats, Indices, Mask, as_count
 from cvxplap.graphs import Graph, nearest_neighbors
-from cvxplap.models import Constrained, Improved, Labels, Model, Penalized
+from cvxplap.models import Labels, Model
 from cvxplap.models.labels import find_unreached
+from cvxplap.models.names import GRAPH_MODELS
 from cvxplap.solving.together import solver_for_all_like
 from cvxplap.threads import parallel_map
 
-_MODELS = {"constrained": Constrained, "penalized": Penalized, "improved": Improved}
 _CANDIDATES = (2, 1.5, 3, 4, 8)  # the quickest comes first, and so wins a tie
 
 Spread = Callable[[Indices, Floats, float], tuple[Floats, float]]
@@ -42,8 +42,8 @@ class Spreader:
     solver: str = "newton"
 
     def __post_init__(self) -> None:
-        if self.model not in _MODELS:
-            raise ValueError(f"model must be one of {list(_MODELS)}, not {self.model!r}.")
+        if self.model not in GRAPH_MODELS:
+            raise ValueError(f"model must be one of {list(GRAPH_MODELS)}, not {self.model!r}.")
 
     @property
     def keeps_labels(self) -> bool:
@@ -65,7 +65,7 @@ class Spreader:
         """Return the minimizer for each column of values on `nodes`, as columns, and the largest gap."""
 
         def model_of(column: Floats) -> Model:
-            return _MODELS[self.model](
+            return GRAPH_MODELS[self.model](
                 self.graph, Labels(nodes, column), p, unreached="mean", **self.options or {}
             )
 

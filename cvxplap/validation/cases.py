@@ -10,10 +10,9 @@ import numpy as np
 
 from cvxplap.arrays import as_count, as_floats, frozen
 from cvxplap.models import Model
+from cvxplap.models.names import GRAPH_MODELS
 from cvxplap.solving import ConvergenceError, Solution, reference
 from cvxplap.validation.problems import problems
-
-KINDS = ("constrained", "penalized", "improved")
 
 
 class Case:
@@ -98,9 +97,9 @@ def catalogue(
 def _as_kinds(model: str | type | Iterable[str | type]) -> tuple[str, ...]:
     given = model if isinstance(model, Iterable) and not isinstance(model, str) else [model]
     kinds = tuple(str(getattr(item, "__name__", item)).lower() for item in given)
-    if not kinds or not set(kinds) <= {*KINDS, "all"}:
-        raise ValueError(f"model must be 'all' or among {', '.join(KINDS)}, not {model!r}.")
-    return KINDS if "all" in kinds else kinds
+    if not kinds or not set(kinds) <= {*GRAPH_MODELS, "all"}:
+        raise ValueError(f"model must be 'all' or among {', '.join(GRAPH_MODELS)}, not {model!r}.")
+    return tuple(GRAPH_MODELS) if "all" in kinds else kinds
 
 
 def _as_test(p: float | tuple[float, float] | Callable[[float], bool] | None) -> Callable[[float], bool]:

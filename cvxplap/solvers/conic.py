@@ -1,12 +1,8 @@
 """The CVXPY program on Clarabel or SCS, in one encoding after another."""
 
 import math
-import threading
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -16,6 +12,7 @@ from cvxplap.models.estimate import conductances, estimate
 from cvxplap.program import Flow, Program, Term
 from cvxplap.program.cones import CAUTIOUS, PLAIN, POWER, SECOND_ORDER, ConeProgram
 from cvxplap.program.program import exp, joined
+from cvxplap.solvers.backends import run
 from cvxplap.solvers.iterate import Iterate
 
 Constraints = Callable[[ConeProgram], list[cp.Constraint]]
@@ -31,7 +28,6 @@ _ATTEMPTS = {
     "scs": ((POWER, 1e-4, 1000), (POWER, 1e-6, 3000), (SECOND_ORDER, 1e-7, 20_000), (POWER, 1e-9, 20_000)),
 }
 _SCALINGS = {"clarabel": CAUTIOUS, "scs": PLAIN}
-_COMPILING = threading.Lock()  # the filters of `warnings` belong to the whole process
 
 
 def conic_iterates(
@@ -138,34 +134,3 @@ def _flatten_plateaus(program: Program, values: Floats) -> Floats:
         heights[plateaus[~program.free]] = values[~program.free]
         candidates.append(np.where(program.free, heights[plateaus], values))
     return min(candidates, key=program.log_objective)
-
-
-def run(problem: cp.Problem, solver: str, tol: float, max_iter: int) -> tuple[bool, str]:
-    """Solve `problem`. Return whether its variables now hold an iterate, and what went wrong, if anything.
-
-    Unlike `problem.solve`, this neither warns nor raises, and it keeps the last iterate of a stall.
-    """
-    with _COMPILING, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        data, chain, inverse = problem.get_problem_data(solver.upper(), solver_opts={})
-    options: dict[str, Any] = {"eps_abs": tol, "eps_rel": tol, "max_iters": max_iter}
-    if solver == "clarabel":
-        options = {"tol_gap_abs": tol, "tol_gap_rel": tol, "tol_feas": tol, "max_iter": max_iter}
-        options |= {"max_threads": 1, "min_terminate_step_length": 1e-3}
-    answer = chain.solve_via_data(problem, data, solver_opts=options)
-    if isinstance(answer, dict):
-        status, x = answer["info"]["status"], answer["x"]
-    elif hasattr(answer, "x"):
-        status, x = str(answer.status), answer.x
-        fields = {name: getattr(answer, name) for name in dir(answer) if not name.startswith("_")}
-        answer = SimpleNamespace(**fields | {"status": "Solved"})
-    else:  # with no variable, CVXPY evaluates the problem itself
-        status, x = ("solved" if answer.status == cp.OPTIMAL else "infeasible"), []
-    if "infeasible" in status.lower() or "unbounded" in status:
-        return False, f"{solver} found no feasible point"
-    solution = chain.invert(answer, inverse)
-    if solution.status not in cp.settings.SOLUTION_PRESENT or not np.isfinite(x).all():
-        return False, f"{solver} broke down ({status})"
-    with np.errstate(all="ignore"):
-        problem.unpack(solution)
-    return True, "" if status.lower() in ("solved", "almostsolved") else f"{solver} stalled ({status})"

@@ -18,7 +18,8 @@ from cvxplap.program import Program
 from cvxplap.program.cones import ConeProgram, spread, substitute_labels
 from cvxplap.program.program import exp, log
 from cvxplap.program.side_constraints import SideConstraints
-from cvxplap.solvers.conic import conic_iterates, run
+from cvxplap.solvers.backends import run
+from cvxplap.solvers.conic import conic_iterates
 from cvxplap.solvers.iterate import Iterate
 from cvxplap.solving.dispatch import solve
 from cvxplap.solving.solution import ConvergenceError, Solution

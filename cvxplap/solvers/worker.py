@@ -1,0 +1,89 @@
+"""The calls to Clarabel and SCS. As a script, it reads a pickled task and writes the pickled answer.
+
+It imports neither CVXPY nor this package, which would make the script several times slower to start.
+"""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import scipy.sparse as sp
+
+Task = dict[str, Any]
+"""The `solver`, its `tol` and `max_iter`, and the `arrays` and `cones` of CVXPY's standard form."""
+Answer = dict[str, Any]
+"""The fields of the solver's own result."""
+
+CONES = ("zero", "nonneg", "soc", "psd", "exp", "p3d", "pnd")  # CVXPY's names, in the order of its rows
+_SCS_CONES = {"z": "zero", "l": "nonneg", "q": "soc", "s": "psd", "ep": "exp", "p": "p3d"}
+_LEAST_STEP = 1e-3  # Clarabel has stalled once its steps are this short
+
+
+def solve(task: Task, abandoned: Callable[[], bool] = lambda: False) -> Answer:
+    """Solve in this thread. Clarabel asks at each iteration whether the solve is `abandoned`."""
+    return _on_clarabel(task, abandoned) if task["solver"] == "clarabel" else _on_scs(task)
+
+
+def _on_scs(task: Task) -> Answer:
+    import scs
+
+    cones = {name: task["cones"][kind] for name, kind in _SCS_CONES.items()}
+    settings = {"eps_abs": task["tol"], "eps_rel": task["tol"], "max_iters": task["max_iter"]}
+    answer = scs.solve(task["arrays"], cones, verbose=False, **settings)
+    if answer["info"]["status_val"] == scs.SIGINT:  # SCS took the signal in Python's place
+        raise KeyboardInterrupt
+    return answer
+
+
+def _on_clarabel(task: Task, abandoned: Callable[[], bool]) -> Answer:
+    import clarabel
+
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads, settings.max_iter = False, 1, task["max_iter"]
+    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = task["tol"]
+    settings.min_terminate_step_length = _LEAST_STEP
+    c, A, b = (task["arrays"][name] for name in "cAb")
+    P = sp.triu(task["arrays"].get("P", sp.csc_array((len(c), len(c))))).tocsc()
+    solver = clarabel.DefaultSolver(P, c, A, b, _clarabel_cones(task["cones"]), settings)
+    solver.set_termination_callback(lambda progress: abandoned())
+    result = solver.solve()
+    fields = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
+    return fields | {"status": str(result.status)}
+
+
+def _clarabel_cones(sizes: dict[str, Any]) -> list[Any]:
+    import clarabel
+
+    return [
+        *([clarabel.ZeroConeT(sizes["zero"])] if sizes["zero"] else []),
+        *([clarabel.NonnegativeConeT(sizes["nonneg"])] if sizes["nonneg"] else []),
+        *map(clarabel.SecondOrderConeT, sizes["soc"]),
+        *map(clarabel.PSDTriangleConeT, sizes["psd"]),
+        *(clarabel.ExponentialConeT() for _ in range(sizes["exp"])),
+        *map(clarabel.PowerConeT, sizes["p3d"]),
+        *(clarabel.GenPowerConeT(powers, 1) for powers in sizes["pnd"]),
+    ]
+
+
+def _end_with_the_input() -> None:
+    """The input closes when the caller has its answer, or has died."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+def _main() -> None:
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the solver
+    with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answers:
+        os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a solver's printing must not mix with the answer
+        task = pickle.load(sys.stdin.buffer)
+        threading.Thread(target=_end_with_the_input, daemon=True).start()
+        pickle.dump(solve(task), answers)
+
+
+if __name__ == "__main__":
+    _main()

@@ -1,0 +1,99 @@
+"""Ctrl-C stops a conic solver, whether it runs in this process or in a worker."""
+
+import signal
+import subprocess
+import sys
+import time
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxplap as cl
+from cvxplap.solvers import backends
+
+# Says when the solver starts; and after the interrupt, how busy this process is and whether it has a child.
+INTERRUPTED = """
+import os, signal, time, cvxplap as cl
+from cvxplap.solvers import backends
+
+def announced(task, solve=backends._solve):
+    print("started", flush=True)
+    return solve(dict(task, tol=1e-15, max_iter=10**6))  # so that the signal falls in this attempt
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
+backends._solve = announced
+try:
+    cl.solve(cl.paper_2d({n}, {epsilon}, 8), "{solver}", tol=1e-14, polish=False)
+except KeyboardInterrupt:
+    print("interrupted", flush=True)
+time.sleep(0.7)
+began = time.process_time()
+time.sleep(0.3)
+try:
+    os.waitpid(-1, os.WNOHANG)
+except ChildProcessError:
+    print("idle" if time.process_time() - began < 0.1 else "busy")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="SIGINT cannot be sent to one process")
+@pytest.mark.parametrize(
+    ("solver", "n", "epsilon"),
+    [("scs", 400, 0.11), ("scs", 8000, 0.05), ("clarabel", 2000, 0.06), ("clarabel", 8000, 0.05)],
+)
+def test_ctrl_c_acts_at_once_and_leaves_nothing_running(solver, n, epsilon):
+    command = [sys.executable, "-c", INTERRUPTED.format(solver=solver, n=n, epsilon=epsilon)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert child.stdout.readline() == "started\n"
+            time.sleep(0.7)  # a small problem is then iterating, and a large one is being set up
+            child.send_signal(signal.SIGINT)
+            sent = time.perf_counter()
+            assert "interrupted\n" in child.stdout
+            assert time.perf_counter() - sent < 1.5
+            assert "idle\n" in child.stdout
+        finally:
+            child.kill()
+
+
+@pytest.fixture
+def always_a_worker(monkeypatch):
+    monkeypatch.setattr(backends, "_MOST_ENTRIES_IN_PROCESS", {"clarabel": 0, "scs": 0})
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+def test_a_worker_agrees_with_cvxpy_on_every_cone(solver, always_a_worker, monkeypatch):
+    monkeypatch.setattr(backends.worker, "solve", None)  # so that only the worker can answer
+    x, matrix = cp.Variable(4), cp.Variable((2, 2), PSD=True)
+    constraints = [
+        cp.sum(x) == 2,
+        x >= 0.1,
+        cp.norm(x) <= 1.2,
+        matrix[0, 1] == x[0],
+        cp.PowCone3D(x[0], x[1], x[2], 0.3),
+        cp.PowConeND(x[:3], x[3], np.array([0.2, 0.3, 0.5])),
+    ]
+    cost = cp.sum_squares(x - np.arange(4)) + cp.exp(x[1]) + cp.trace(matrix)
+    problem = cp.Problem(cp.Minimize(cost), constraints)
+    assert backends.run(problem, solver, 1e-8, 5000) == (True, "")
+    found = x.value.copy()
+    problem.solve("CLARABEL")
+    assert found == pytest.approx(x.value, abs=1e-4)
+
+
+@pytest.mark.parametrize("executable", ["", "no-such-python"])
+def test_a_solve_goes_on_where_no_worker_can_start(always_a_worker, monkeypatch, executable):
+    monkeypatch.setattr(sys, "executable", executable)
+    assert cl.solve(cl.paper_2d(50), "clarabel").gap < 1e-8
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
+@pytest.mark.parametrize(
+    ("script", "answered"), [("import os; os.kill(os.getpid(), 9)", False), ("raise ImportError", True)]
+)
+def test_a_worker_that_dies(always_a_worker, monkeypatch, tmp_path, script, answered):
+    (path := tmp_path / "worker.py").write_text(script)
+    monkeypatch.setattr(backends.worker, "__file__", str(path))
+    outcome, trouble = backends.run(cl.paper_2d(50).to_cvxpy()[0], "clarabel", 1e-6, 100)
+    assert outcome == answered and ("signal 9" in trouble) != answered

@@ -1,26 +1,76 @@
 """The one way in which this package compiles a loop."""
 
+import os
+import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.serialize import dumps
 from numba.extending import intrinsic
+
+_INTERPRETED = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
 def compiled(function: Callable[..., Any], *, fastmath: bool | set[str] = False) -> Callable[..., Any]:
-    """Compile on first use, free of the GIL, with IEEE arithmetic in the order written."""
-    kernel = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    """Compile on first use, free of the GIL, with IEEE arithmetic in the order written.
+
+    Under NUMBA_DISABLE_JIT the loop runs as plain Python, so it must mean the same there.
+    """
+    if _INTERPRETED:
+        return np.errstate(all="ignore")(function)  # compiled arithmetic never warns
+    kernel: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
-        kernel.enable_caching()
+        kernel._cache = _OptionalCache(function)
     return kernel
 
 
 def vectorized(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile with the freedom to reorder sums. Never for code that accounts for rounding."""
     return compiled(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+class _CheckedCode(CompileResultCacheImpl):
+    """Stores a checksum with the machine code, which would crash the process if it were damaged."""
+
+    def reduce(self, result: Any) -> tuple[int, bytes]:
+        code = dumps(super().reduce(result))
+        return zlib.crc32(code), code
+
+    def rebuild(self, target_context: Any, payload: tuple[int, bytes]) -> Any:
+        checksum, code = payload
+        if zlib.crc32(code) != checksum:
+            raise ValueError("The cached code is damaged.")
+        return super().rebuild(target_context, pickle.loads(code))
+
+
+class _OptionalCache(FunctionCache):
+    """Numba's cache on disk, whose failure costs a compilation and nothing more."""
+
+    _impl_class: Any = _CheckedCode
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # a damaged pickle can raise anything
+            self._forget()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except Exception:  # the index is written first, and may now point at an older version's code
+            self._forget()
+
+    def _forget(self) -> None:
+        with suppress(OSError):
+            os.remove(self._cache_file._index_path)  # unlike `flush`, this works on a full disk
 
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
@@ -34,5 +84,5 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return numba.void(array, numba.int64), generate
 
 
-prefetch: Any = intrinsic(_prefetch)
+prefetch: Any = (lambda array, index: None) if _INTERPRETED else intrinsic(_prefetch)
 """In a compiled loop, start to fetch `array.flat[index]` into the cache. Any index is harmless."""

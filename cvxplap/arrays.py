@@ -27,7 +27,8 @@ def tolerates_underflow(function: Callable[_Arguments, _Result]) -> Callable[_Ar
     @wraps(function)
     def shielded(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         modes: dict[str, Any] = {event: "warn" for event, mode in np.geterr().items() if mode == "raise"}
-        with np.errstate(**modes | {"under": "ignore"}):
+        modes["under"] = "ignore"
+        with np.errstate(**modes):
             return function(*args, **kwargs)
 
     return shielded

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, frozen
+from cvxplap.arrays import Floats, frozen, tolerates_underflow
 from cvxplap.graphs import Graph, connectivity_radius, nearest_neighbors
 from cvxplap.models.graph_models import GraphModel, Improved, Penalized
 from cvxplap.program.program import exp
@@ -99,6 +99,7 @@ class Diagnosis:
         return "\n".join(lines)
 
 
+@tolerates_underflow
 def diagnose(model: GraphModel | Solution, **options: Any) -> Diagnosis:
     """Measure whether a graph model forgets its labels, and say what to change.
 

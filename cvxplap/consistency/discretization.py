@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Mask, frozen
+from cvxplap.arrays import Floats, Mask, frozen, tolerates_underflow
 from cvxplap.graphs import nearest_neighbors
 from cvxplap.models.continuum import Continuum
 from cvxplap.solving import Solution, solve
@@ -43,6 +43,7 @@ class DiscretizationError:
         )
 
 
+@tolerates_underflow
 def discretization_error(solution: Solution | Continuum, **options: Any) -> DiscretizationError:
     """Estimate the error of a `Continuum` solution from a second solve, with half the cells on each axis.
 

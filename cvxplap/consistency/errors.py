@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, as_number, as_points
+from cvxplap.arrays import Floats, as_number, as_points, tolerates_underflow
 from cvxplap.extras import require
 from cvxplap.graphs.grids import grid_through
 from cvxplap.models.continuum import Continuum, cell_masses
@@ -20,6 +20,7 @@ MAX_PAIRS = 40_000_000
 _NORMS = ("lp", "sup", "constant", "tlp")
 
 
+@tolerates_underflow
 def consistency_error(
     solution: "Solution", truth: Any = None, norm: str | float = "lp", *, samples: ArrayLike | None = None
 ) -> float:

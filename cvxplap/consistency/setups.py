@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, as_count, as_floats, as_points, frozen
+from cvxplap.arrays import Floats, as_count, as_floats, as_points, frozen, tolerates_underflow
 from cvxplap.graphs import Graph, as_kernel
 from cvxplap.graphs.kernels import KernelLike
 from cvxplap.models import Constrained, GraphModel
@@ -63,6 +63,7 @@ class Setup:
         """{point: value}, as `Continuum` takes them."""
         return dict(zip(map(tuple, self.places.tolist()), self.values.tolist(), strict=True))
 
+    @tolerates_underflow
     def points(self, n: int, seed: int = 0, sample: int = 0) -> Floats:
         """Return n points, the labeled ones first: those of that `sample` in a sweep with that seed."""
         count = as_count(n, "n", least=len(self.places) + 1) - len(self.places)

@@ -38,7 +38,8 @@ def draw_diamonds(ax: Axes, places: Floats, values: Floats, artist: Any) -> None
     """Mark (m, 2) places, in the colours that `artist` gives their values."""
     style = diamond_style(len(places))
     halo = [withStroke(linewidth=2.2 * style["linewidths"], foreground="white")]
-    ax.scatter(*places.T, c=values, cmap=artist.cmap, norm=artist.norm, path_effects=halo, **style)
+    x, y = places.T
+    ax.scatter(x, y, c=values, cmap=artist.cmap, norm=artist.norm, path_effects=halo, **style)
 
 
 def keep_shape(ax: Axes, extents: Floats) -> None:

@@ -28,7 +28,7 @@ def draw_curve(
     """Draw the values against x, as dots or `joined`, with a diamond at each `marked` node."""
     order, values = np.argsort(x, kind="stable"), shading.values
     dots: dict[str, Any] = {"marker": ".", "markersize": np.sqrt(dot_area(len(x))) + 1, "linestyle": "none"}
-    defaults = {} if joined else dots | {"rasterized": len(x) > MOST_VECTOR_DOTS}
+    defaults: dict[str, Any] = {} if joined else dots | {"rasterized": len(x) > MOST_VECTOR_DOTS}
     ax.plot(x[order], values[order], **defaults | shading.as_heights())
     if truth is not None:
         line = np.linspace(x.min(), x.max(), _TRUTH_SAMPLES)

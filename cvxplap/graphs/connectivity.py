@@ -4,11 +4,12 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, as_cloud, frozen
+from cvxplap.arrays import Floats, Indices, as_cloud, frozen, tolerates_underflow
 from cvxplap.graphs.edges import label_components
 from cvxplap.graphs.neighbors import nearest_neighbors, pair_distances
 
 
+@tolerates_underflow
 def connectivity_radius(points: ArrayLike) -> float:
     """Return the smallest ε at which the ε-ball graph on `points` is connected.
 

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, as_cloud, as_count, as_number, frozen
+from cvxplap.arrays import Floats, Indices, as_cloud, as_count, as_number, frozen, tolerates_underflow
 from cvxplap.graphs import edges as edge_lists
 from cvxplap.graphs.connectivity import connectivity_radius
 from cvxplap.graphs.kernels import Kernel, KernelLike, as_kernel
@@ -58,6 +58,7 @@ class Graph:
         return type(self), tuple(getattr(self, field) for field in self.__dataclass_fields__)
 
     @classmethod
+    @tolerates_underflow
     def from_points(
         cls, points: ArrayLike, epsilon: float | None = None, kernel: KernelLike = "indicator"
     ) -> Self:
@@ -80,6 +81,7 @@ class Graph:
         return cls(len(points), heads, tails, kernel(distances), points, epsilon, kernel)
 
     @classmethod
+    @tolerates_underflow
     def from_neighbors(cls, points: ArrayLike, k: int | None = None, kernel: KernelLike = "gaussian") -> Self:
         """Join each point to its k nearest neighbours (by default 10, or all if there are fewer).
 
@@ -104,6 +106,7 @@ class Graph:
         return cls(n, upper.row, upper.col, upper.data, points)
 
     @classmethod
+    @tolerates_underflow
     def from_edges(
         cls,
         edges: ArrayLike,
@@ -118,6 +121,7 @@ class Graph:
         return cls(*edge_lists.read_pairs(edges, weights, n), _optional_points(points))
 
     @classmethod
+    @tolerates_underflow
     def from_matrix(cls, matrix: Any, symmetrize: str | None = None, points: ArrayLike | None = None) -> Self:
         """Build a graph from a symmetric weight matrix, SciPy sparse or dense. The diagonal is ignored.
 
@@ -126,6 +130,7 @@ class Graph:
         return cls(*edge_lists.read_matrix(matrix, symmetrize), _optional_points(points))
 
     @classmethod
+    @tolerates_underflow
     def from_networkx(
         cls,
         graph: Any,
@@ -149,6 +154,7 @@ class Graph:
         return frozen(np.column_stack([self.heads, self.tails]))
 
     @cached_property
+    @tolerates_underflow
     def weights(self) -> Floats:
         """The weight W_ij of each edge."""
         if self.epsilon is None or self.points is None:

@@ -9,7 +9,7 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, as_floats, as_points, frozen
+from cvxplap.arrays import Floats, Indices, as_floats, as_points, frozen, tolerates_underflow
 from cvxplap.graphs.neighbors import nearest_neighbors
 
 MAX_CELLS = {1: 4_000_000, 2: 1_500_000, 3: 400_000}
@@ -79,6 +79,7 @@ class Grid:
         places = [cells + (shares > 0.5) for cells, shares in self._locate(points)]
         return np.ravel_multi_index(places, self.shape)
 
+    @tolerates_underflow
     def interpolate(self, values: Floats, points: Floats) -> Floats:
         """Return the multilinear interpolant of the nodes' values at points of the box."""
         ends = [((cells, 1 - shares), (cells + 1, shares)) for cells, shares in self._locate(points)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, as_floats, as_number
+from cvxplap.arrays import Floats, as_floats, as_number, tolerates_underflow
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Kernel:
     profile: Callable[[Floats], Any]
     support: float = 1.0
 
+    @tolerates_underflow
     def __post_init__(self) -> None:
         heights = self(np.linspace(0, as_number(self.support, "support", above=0), 257))
         if heights[0] <= 0:
@@ -33,6 +34,7 @@ class Kernel:
             place = rises[0] * self.support / 256
             raise ValueError(f"A kernel must not increase, but this one does near t = {place:.3g}.")
 
+    @tolerates_underflow
     def __call__(self, t: Floats) -> Floats:
         heights = _evaluate(self.profile, t)
         heights[t > self.support] = 0
@@ -42,6 +44,7 @@ class Kernel:
             )
         return heights
 
+    @tolerates_underflow
     def sigma(self, p: float, d: int) -> float:
         """Return σ = ∫ η(‖x‖) |x₁|^p dx over R^d, the constant of the continuum energy."""
         from scipy.integrate import quad

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxplap.arrays import Floats, Indices, as_points
+from cvxplap.arrays import Floats, Indices, as_points, tolerates_underflow
 from cvxplap.compiled import compiled
 from cvxplap.graphs.edges import MAX_EDGES, check_edge_count
 from cvxplap.threads import available_cores
@@ -14,6 +14,7 @@ from cvxplap.threads import available_cores
 _TILE = 320  # a square of inner products this wide stays in the cache
 
 
+@tolerates_underflow
 def nearest_neighbors(points: Any, k: int, queries: Any = None) -> tuple[Floats, Indices]:
     """Return the distances to, and the numbers of, the k points nearest to each query, nearest first.
 

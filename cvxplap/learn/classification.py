@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask
+from cvxplap.arrays import Floats, Indices, Mask, tolerates_underflow
 from cvxplap.graphs import Graph
 from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_data, read_graph
 from cvxplap.learn.rules import RULES, decide
@@ -64,6 +64,7 @@ class Classification:
         )
 
 
+@tolerates_underflow
 def classify(
     data: Any,
     labels: Any,

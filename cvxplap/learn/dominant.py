@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, as_count, as_number
+from cvxplap.arrays import Floats, Indices, as_count, as_number, tolerates_underflow
 from cvxplap.graphs import Graph
 from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_data, read_graph
 from cvxplap.learn.replicator import peel
@@ -83,6 +83,7 @@ def named(graph: Graph, nodes: Indices) -> Any:
     return nodes if graph.names is None else [graph.names[node] for node in nodes]
 
 
+@tolerates_underflow
 def dominant_sets(
     data: Any, *, k: int | None = None, min_size: int = 2, max_sets: int | None = None
 ) -> DominantSets:
@@ -114,6 +115,7 @@ def dominant_sets(
     return DominantSets(graph, labels, np.where(labels >= 0, weights, 0), cohesion[large])
 
 
+@tolerates_underflow
 def replicator_dynamics(
     graph: Any, start: ArrayLike | None = None, *, tol: float = 1e-10, max_iter: int = 100_000
 ) -> Floats:
@@ -141,6 +143,6 @@ def replicator_dynamics(
         f"The replicator dynamics had not come to rest after max_iter={max_iter} steps: the last one changed "
         f"a weight by {change:.2g}, and tol is {tol:g}. Pass the result as start to go on.",
         RuntimeWarning,
-        stacklevel=2,
+        stacklevel=3,
     )
     return x

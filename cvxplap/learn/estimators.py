@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, column_or_1d, validate_data
 
-from cvxplap.arrays import Floats
+from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.graphs import Graph
 from cvxplap.learn.classification import DEFAULT_TOL, classify_with
 from cvxplap.learn.neighborhoods import Neighborhoods, interpolation_weights, is_graph, read_data, read_graph
@@ -70,6 +70,7 @@ class _GraphEstimator(BaseEstimator):
     def _keep(self, spreader: Spreader, mean_label: Floats) -> None:
         self.graph_, self._points, self._mean_label = spreader.graph, spreader.points, mean_label
 
+    @tolerates_underflow
     def _carry(self, values: Floats, X: Any) -> Floats:
         """Return the (n, c) `values` on the fitted graph, averaged around each row of X."""
         if is_graph(X):
@@ -82,6 +83,7 @@ class _GraphEstimator(BaseEstimator):
             weights @ values, totals, out=np.tile(self._mean_label, (len(totals), 1)), where=totals > 0
         )
 
+    @tolerates_underflow
     def _score(self, metric: Any, X: Any, y: Any, unlabeled: Any, sample_weight: Any) -> float:
         predictions, entries = self.predict(X), self._entries(self.graph_, X, y)
         if len(entries) != len(predictions):
@@ -126,7 +128,7 @@ def _default_marker(entries: np.ndarray) -> int | None:
     else:
         marker, reading = -1, "The only class is 1."
     warnings.warn(
-        f"{reading} Pass unlabeled=None if −1 is a class, or unlabeled=-1 if it is the marker.", stacklevel=3
+        f"{reading} Pass unlabeled=None if −1 is a class, or unlabeled=-1 if it is the marker.", stacklevel=4
     )
     return marker
 
@@ -192,6 +194,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         self.k, self.affinity, self.symmetrize = k, affinity, symmetrize
         self.model_options, self.cv, self.tol = model_options, cv, tol
 
+    @tolerates_underflow
     def fit(self, X: Any, y: Any) -> Self:
         """Classify every point of X from the labeled ones."""
         spreader = self._spreader(X, Neighborhoods.shared_graph)
@@ -206,6 +209,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         self._keep(spreader, np.bincount(codes) / len(codes))
         return self
 
+    @tolerates_underflow
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's class probabilities: a weighted mean over its nearest fitted points."""
         check_is_fitted(self)
@@ -251,6 +255,7 @@ class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
         self.k, self.affinity, self.symmetrize = k, affinity, symmetrize
         self.model_options, self.cv, self.tol = model_options, cv, tol
 
+    @tolerates_underflow
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate the target at every point of X from the labeled ones."""
         spreader = self._spreader(X, Neighborhoods.gaussian_graph)

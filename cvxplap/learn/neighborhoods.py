@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxplap.arrays import Floats, Indices, as_count, as_points
+from cvxplap.arrays import Floats, Indices, as_count, as_points, tolerates_underflow
 from cvxplap.compiled import compiled
 from cvxplap.graphs import Graph, nearest_neighbors
 from cvxplap.graphs.edges import check_edge_count
@@ -127,6 +127,7 @@ def read_data(data: Any, k: int | None, join: Callable[[Neighborhoods], Graph]) 
     return join(neighborhoods), neighborhoods.points, neighborhoods.originals
 
 
+@tolerates_underflow
 def neighbor_graph(points: Any, k: int | None = None) -> Graph:
     """Return the k-nearest-neighbour graph that the classifier uses, for dense or sparse points.
 

@@ -104,7 +104,7 @@ class Spreader:
                 f"to a labeled point, and take their answer from {source}. Label one of them, or join them "
                 "to the rest with more edges (a larger k).",
                 UnreachedWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         return unreached
 

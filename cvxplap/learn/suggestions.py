@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxplap.arrays import Floats, Indices, as_count
+from cvxplap.arrays import Floats, Indices, as_count, tolerates_underflow
 from cvxplap.graphs import Graph
 from cvxplap.learn.dominant import DominantSets, dominant_sets, named
 from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_graph
@@ -20,6 +20,7 @@ _WIDEST_COVER = 0.7  # a diffusion that covers more of the graph says little abo
 _NEARBY_DOUBLINGS = 3  # a set is compared with those that a walk of 8 steps reaches
 
 
+@tolerates_underflow
 def suggest_labels(data: Any, budget: int, *, k: int | None = None, labeled: Iterable[Any] = ()) -> Any:
     """Return the `budget` points that are most worth labeling, the best first.
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, as_count, as_floats, as_number, frozen
+from cvxplap.arrays import Floats, Indices, as_count, as_floats, as_number, frozen, tolerates_underflow
 from cvxplap.graphs.grids import Grid, as_bounds, as_points_in, grid_through, rounding_slack
 from cvxplap.graphs.kernels import KernelLike, as_kernel
 from cvxplap.models.cusps import log_cusp_factors
@@ -53,6 +53,7 @@ class Continuum(Model):
     sigma : float
     """
 
+    @tolerates_underflow
     def __init__(
         self,
         labels: Any = None,

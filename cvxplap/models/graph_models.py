@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, as_number, frozen
+from cvxplap.arrays import Floats, as_number, frozen, tolerates_underflow
 from cvxplap.graphs import Graph, nearest_neighbors
 from cvxplap.graphs.neighbors import pair_distances
 from cvxplap.models.labels import Labels, fill_unreached, find_unreached, read_labels
@@ -16,6 +16,7 @@ from cvxplap.program import Program, Term
 from cvxplap.program.program import exp
 
 
+@tolerates_underflow
 def energy(graph: Graph, f: Any, p: float) -> Any:
     """Return E(f): a number for an array, and a convex expression for a CVXPY expression.
 
@@ -110,6 +111,7 @@ class GraphModel(Model):
 class Constrained(GraphModel):
     """Minimize E(f) with f_i = y_i on the labeled nodes. See `GraphModel` for the parameters."""
 
+    @tolerates_underflow
     def __init__(self, graph: Graph, labels: Any, p: float = 2, *, unreached: str = "raise") -> None:
         super().__init__(graph, labels, p, unreached)
         self.formula = self._energy_formula() + r"\quad\text{with } f_i = y_i \text{ on the labeled nodes}"
@@ -123,6 +125,7 @@ class Penalized(GraphModel):
     infinity where one is above. So at p = inf the objective is the penalty alone, within that limit.
     """
 
+    @tolerates_underflow
     def __init__(
         self,
         graph: Graph,
@@ -167,6 +170,7 @@ class Improved(GraphModel):
     nearest label wins. `model.imposed` holds all the nodes that are fixed so.
     """
 
+    @tolerates_underflow
     def __init__(
         self,
         graph: Graph,

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from cvxplap.arrays import as_number
+from cvxplap.arrays import as_number, tolerates_underflow
 from cvxplap.consistency.setups import Setup
 from cvxplap.extras import require
 from cvxplap.solving.dispatch import as_solver
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _WORTH_WORKERS = 300_000  # the nodes, over all solves, that take longer than starting processes does
 
 
+@tolerates_underflow
 def sweep(
     setup: Setup,
     n: int | Iterable[int],
@@ -96,6 +97,7 @@ def sweep(
     return _tabulate(finished.values(), list(plan.models))
 
 
+@tolerates_underflow
 def read_sweep(folder: str | os.PathLike[str]) -> "pd.DataFrame":
     """Return the table of the samples that are finished in a sweep's folder."""
     store = Folder(folder)
@@ -129,6 +131,6 @@ def _tabulate(samples: Iterable[list[Row]], models: list[str]) -> "pd.DataFrame"
             f"{len(failed):,} of {len(rows):,} solves failed: see the columns 'failed' and 'message'. "
             f"The first, at {first}: {failed[0]['message']}",
             RuntimeWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     return pd.DataFrame(rows)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats
+from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.consistency.errors import consistency_error
 from cvxplap.graphs import Graph, Kernel, connectivity_radius
 from cvxplap.graphs.neighbors import pairs_within
@@ -82,6 +82,7 @@ class Sample:
     curves: tuple[Curve, ...]
     method: Method
 
+    @tolerates_underflow
     def run(self) -> list[Row]:
         """Return a row for each curve and ε. A solve starts from the one at the ε before."""
         eps_conn = connectivity_radius(self.points) / self.kernel.support

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, as_count, as_number
+from cvxplap.arrays import Floats, as_count, as_number, tolerates_underflow
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,6 +25,7 @@ class _Estimate(NamedTuple):
     replicas: Floats
 
 
+@tolerates_underflow
 def critical_radii(
     table: "pd.DataFrame", *, smoothing: float = SMOOTHING, confidence: float = 0.95, resamples: int = 1000
 ) -> "pd.DataFrame":
@@ -49,6 +50,7 @@ def critical_radii(
     return pd.DataFrame(rows)
 
 
+@tolerates_underflow
 def fit_exponents(
     table: "pd.DataFrame",
     *,

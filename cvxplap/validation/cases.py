@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import as_count, as_floats, frozen
+from cvxplap.arrays import as_count, as_floats, frozen, tolerates_underflow
 from cvxplap.models import Model
 from cvxplap.models.names import GRAPH_MODELS
 from cvxplap.solving import ConvergenceError, Solution, reference
@@ -57,6 +57,7 @@ class Case:
 
 
 @cache
+@tolerates_underflow
 def _every_case() -> tuple[Case, ...]:
     return tuple(Case(f"{family}-p{model.p:.3g}", model) for family, model in problems())
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from cvxplap.arrays import Floats, as_floats, as_number
+from cvxplap.arrays import Floats, as_floats, as_number, tolerates_underflow
 from cvxplap.models import Model
 from cvxplap.validation.cases import Case
 from cvxplap.validation.verdicts import label_range
@@ -105,6 +105,7 @@ def _follow(solver: Callable[..., Any], case: Case, limit: float) -> Trace:
     points: list[tuple[float, float]] = []
     began = 0.0
 
+    @tolerates_underflow
     def record(answer: Any) -> None:
         nonlocal began
         elapsed = time.perf_counter() - began

@@ -6,7 +6,8 @@ from functools import cache
 import mpmath as mp
 import numpy as np
 import pytest
-from multiprecision import STORED, Truth, minimize, stored_problem
+from composite_truth import Truth
+from multiprecision import STORED, minimize, stored_problem
 
 import cvxplap as cl
 from cvxplap.solvers.iterate import Iterate

@@ -11,6 +11,7 @@ import time
 from typing import NamedTuple
 
 import numpy as np
+from families import geometric_graph, log_uniform, with_dangling_parts, with_spread_weights
 from tqdm import tqdm
 
 import cvxplap as cl
@@ -33,45 +34,6 @@ class Trial(NamedTuple):
     @property
     def target(self):
         return 1e-9 if self.p >= 2 else 1e-6
-
-
-def log_uniform(rng, low, high, size=None):
-    return np.exp(rng.uniform(math.log(low), math.log(high), size))
-
-
-def geometric_graph(rng, points):
-    """Return a connected ball or kNN graph, and its description."""
-    kernel = str(rng.choice(["indicator", "gaussian"]))
-    if rng.random() < 0.5:
-        # Widening the radius multiplies the degree by up to 4, in every dimension.
-        epsilon = cl.connectivity_radius(points) * rng.uniform(1.05, 4) ** (1 / max(points.shape[1], 2))
-        return cl.Graph.from_points(points, epsilon, kernel), f"{kernel} ball"
-    k = int(rng.integers(5, 16))
-    while (graph := cl.Graph.from_neighbors(points, k, kernel)).components.max() > 0:
-        k = min(k + 3, len(points) - 1)
-    return graph, f"{kernel} {k}-NN"
-
-
-def with_spread_weights(rng, graph):
-    """Multiply each weight by its own factor between 1e-4 and 1e4."""
-    weights = graph.affinities * log_uniform(rng, 1e-4, 1e4, len(graph.edges))
-    return cl.Graph.from_edges(graph.edges, weights, graph.n, graph.points)
-
-
-def with_dangling_parts(rng, graph, extra):
-    """Add `extra` nodes as paths, cycles and cliques, each of which hangs from one earlier node."""
-    edges, points = graph.edges.tolist(), graph.points.tolist()
-    while (room := graph.n + extra - len(points)) > 0:
-        root, size = int(rng.integers(len(points))), min(room, int(rng.integers(1, 9)))
-        nodes = [root, *range(len(points), len(points) + size)]
-        shape = rng.choice(["path", "cycle", "clique"])
-        reach = size if shape == "clique" else 1
-        edges += [(a, b) for i, a in enumerate(nodes) for b in nodes[i + 1 : i + 1 + reach]]
-        if shape == "cycle" and size > 1:
-            edges.append((root, nodes[-1]))
-        points += (points[root] + rng.normal(0, 0.02, (size, len(points[root])))).tolist()
-    weights = np.r_[graph.affinities, rng.choice(graph.affinities, len(edges) - len(graph.edges))]
-    return cl.Graph.from_edges(edges, weights, len(points), points)
 
 
 def problem(number, seed=0):

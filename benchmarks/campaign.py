@@ -9,9 +9,9 @@ The judge reads the values only, never a gap or a certificate. It takes the larg
   - half the furthest that a node, a cluster or a level set wants to move alone (shifts.py);
   - half the distance to the answer from another start. At q = 1 only differences are unique, and compared.
 
-None exceeds the true error, so each quiet miss is real, and "worst error" may be too low. But "right" is a proof
-only where the minimizer is known. Elsewhere the judge is blind to an error that both starts share, if it is spread
-so smoothly over many edges that no set it tries is out of place.
+None exceeds the true error, so each quiet miss is real, though it may be the other start's. But "right" is a proof
+only where the minimizer is known. Elsewhere the judge finds at best half of an error, and it is blind to one that
+both starts share, if that is spread so smoothly over many edges that no set it tries is out of place.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 CUTS = 12  # thresholds for each way of forming clusters
 LEAST_SHIFT = 2e-8  # as a share of the range; errors below half of this are reported as 0
-GROWTH = 1.5  # from one shift to the next
+GROWTH = 1.25  # from one shift to the next
 MARGIN = 1e-9  # between two logarithms, whose rounding is about p · 1e-14
 
 
@@ -92,8 +92,12 @@ def wants_to_rise(statement, f, members, shift):
         forces.append(
             (held.row, misses[held.col], np.log(q * lam) + (q - 1) * np.log(np.abs(misses[held.col])))
         )
-    for sign in (1, -1):
-        forces.append((sets, np.full(count, -sign), np.log(members @ np.maximum(sign * source, 0))))
+    # So must sources. Their leading bits sum exactly, and the rounding of the rest counts against the move.
+    unit = np.spacing(2 * np.abs(source).sum())
+    leading = np.round(source / unit) * unit
+    rest = source - leading
+    lift = members @ leading + members @ (rest - MARGIN * np.abs(rest))
+    forces.append((sets, -lift, np.log(np.abs(lift))))
     groups, signs, logs = map(np.concatenate, zip(*forces, strict=True))
     up, down = (log_sums(groups[side], logs[side], count) for side in (signs < 0, signs > 0))
     return (up > down + MARGIN) & (members @ (f + shift >= upper) == 0)

@@ -2,6 +2,7 @@
 
 python benchmarks/proofs.py                    500 seeded random problems
 python benchmarks/proofs.py --only 17 230      two of them
+python benchmarks/proofs.py --composite        500 with sources, bounds, kinks and second energies
 python benchmarks/proofs.py --million          a proof on a million edges
 """
 
@@ -26,10 +27,11 @@ class Problem(NamedTuple):
 
 class Trial(NamedTuple):
     number: int
-    p: float
-    bound: float  # as a share of the label range
+    p: float  # of a composite problem, the least exponent
+    bound: float  # as a share of the range of the values and labels
     seconds: float
     story: str
+    is_wrong: bool | None = None  # None where the bound was not checked against a minimizer
 
     @property
     def target(self):
@@ -74,6 +76,28 @@ def attempt(number, seed, solver):
     return Trial(number, model.p, bound, time.perf_counter() - began, f"{model!r}; {traits}. {note}")
 
 
+def attempt_composite(number, seed, solver):
+    import composites  # it needs mpmath, which the other problems do not
+
+    case = composites.problem(number, seed)
+    model, began = case.model(), time.perf_counter()
+    try:
+        exact = cl.reference(model, solver=solver)
+    except cl.ConvergenceError as error:
+        return Trial(
+            number, case.least_exponent, math.inf, time.perf_counter() - began, f"{case.traits}. {error}"
+        )
+    seconds, span, story = (
+        time.perf_counter() - began,
+        case.span(exact.values),
+        f"{case.traits}. {exact.note}",
+    )
+    is_wrong = None
+    if exact.error_bound < math.inf and (error := case.error(exact.values)) is not None:
+        is_wrong, story = bool(error > exact.error_bound), f"true error {float(error) / span:.1e}, {story}"
+    return Trial(number, case.least_exponent, exact.error_bound / span, seconds, story, is_wrong)
+
+
 def show(trial):
     print(f"  problem {trial.number}: {trial.bound:.1e} in {trial.seconds:.2f} s, {trial.story}")
 
@@ -82,13 +106,18 @@ def summarize(trials):
     misses = [trial for trial in trials if not trial.bound <= trial.target]
     proved, seconds = len(trials) - len(misses), sum(trial.seconds for trial in trials)
     print(f"Proved within target: {proved} of {len(trials)} ({proved / len(trials):.1%}) in {seconds:.0f} s")
-    for title, target in (("1.2 <= p < 2", 1e-6), ("2 <= p <= 20", 1e-9)):
+    for title, target in (("p < 2", 1e-6), ("2 <= p <= 20", 1e-9)):
         if bounds := sorted(trial.bound for trial in trials if trial.target == target):
             worst = ", ".join(f"{bound:.1e}" for bound in bounds[:-4:-1])
             print(
                 f"{title}: {sum(bound <= target for bound in bounds)} of {len(bounds)} within {target:g}; "
                 f"median {bounds[len(bounds) // 2]:.1e}; worst {worst}"
             )
+    if checked := [trial for trial in trials if trial.is_wrong is not None]:
+        wrong = [trial for trial in checked if trial.is_wrong]
+        print(f"Bounds checked against the true minimizer: {len(checked)}, of which wrong: {len(wrong)}")
+        for trial in wrong:
+            show(trial)
     print("Slowest:")
     show(max(trials, key=lambda trial: trial.seconds))
     print("Misses:", *(trial.number for trial in misses) if misses else ["none"])
@@ -113,13 +142,15 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="chooses the family of problems")
     parser.add_argument("--solver", choices=["clarabel", "newton"], default="clarabel")
     parser.add_argument("--only", type=int, nargs="+", metavar="NUMBER", help="run just these problems")
+    parser.add_argument("--composite", action="store_true", help="draw composite problems instead")
     parser.add_argument("--million", action="store_true", help="prove a million-edge problem instead")
     args = parser.parse_args()
     if args.million:
         prove_million_edges(args.seed)
     else:
         numbers = tqdm(args.only or range(args.count), unit="problem", disable=None)
-        summarize([attempt(number, args.seed, args.solver) for number in numbers])
+        run = attempt_composite if args.composite else attempt
+        summarize([run(number, args.seed, args.solver) for number in numbers])
 
 
 if __name__ == "__main__":

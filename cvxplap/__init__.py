@@ -7,6 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cvxplap.answers import Certificate as Certificate
+    from cvxplap.answers import ConvergenceError as ConvergenceError
+    from cvxplap.answers import Solution as Solution
+    from cvxplap.answers import certify as certify
+    from cvxplap.answers import reference as reference
+    from cvxplap.answers import solve as solve
     from cvxplap.consistency import PAPER_1D as PAPER_1D
     from cvxplap.consistency import PAPER_2D as PAPER_2D
     from cvxplap.consistency import Setup as Setup
@@ -25,12 +31,6 @@ if TYPE_CHECKING:
     from cvxplap.models import Improved as Improved
     from cvxplap.models import Penalized as Penalized
     from cvxplap.models import energy as energy
-    from cvxplap.solving import Certificate as Certificate
-    from cvxplap.solving import ConvergenceError as ConvergenceError
-    from cvxplap.solving import Solution as Solution
-    from cvxplap.solving import certify as certify
-    from cvxplap.solving import reference as reference
-    from cvxplap.solving import solve as solve
     from cvxplap.sweeps import critical_radii as critical_radii
     from cvxplap.sweeps import epsilon_grid as epsilon_grid
     from cvxplap.sweeps import fit_exponents as fit_exponents
@@ -56,7 +56,7 @@ _EXPORTS = {
     "files.stored": ["load", "save"],
     "graphs": ["Graph", "Kernel", "connectivity_radius"],
     "models": ["Constrained", "Continuum", "Improved", "Penalized", "energy"],
-    "solving": ["Certificate", "ConvergenceError", "Solution", "certify", "reference", "solve"],
+    "answers": ["Certificate", "ConvergenceError", "Solution", "certify", "reference", "solve"],
     "sweeps": ["critical_radii", "epsilon_grid", "fit_exponents", "read_sweep", "sweep"],
     "validation": ["catalogue", "compare", "validate"],
 }

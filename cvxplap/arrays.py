@@ -45,6 +45,13 @@ def read_only(array: _Array) -> _Array:
     return frozen(array.view())
 
 
+def joined(arrays: list[np.ndarray], dtype: type = np.float64) -> np.ndarray:
+    """Flatten and concatenate, without copying a lone array."""
+    if len(arrays) == 1:
+        return arrays[0].ravel()
+    return np.concatenate([np.empty(0, dtype), *(array.ravel() for array in arrays)])
+
+
 def gather(values: np.ndarray, places: Indices, out: np.ndarray | None = None) -> np.ndarray:
     """Return values[places], for 32-bit places, which NumPy would first widen into fresh memory."""
     out = np.empty(len(places), values.dtype) if out is None else out

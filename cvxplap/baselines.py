@@ -24,7 +24,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from cvxplap.arrays import Floats, as_count, as_number
+from cvxplap.arrays import Floats, as_count, as_number, tolerates_underflow
 from cvxplap.models import GraphModel
 from cvxplap.solvers import baselines as iterations
 from cvxplap.solvers.baselines import Network
@@ -64,10 +64,13 @@ def _check_reach(method: Method, model: Any) -> None:
         raise TypeError(f"{method.__name__} takes a model on a graph, not {type(model).__name__}.")
     if model.p == math.inf:
         raise ValueError(f"{method.__name__} needs a finite p. For p = inf, use cvxplap.solve.")
+    if not all(term.is_plain for term in model.program.terms):
+        raise ValueError(f"{method.__name__} takes no source and no bounds. Use cvxplap.solve.")
     if model.p == 1 and method is iterations.coordinate_descent:
         raise ValueError("Coordinate descent stalls at p = 1, away from any minimizer. Use primal_dual.")
 
 
+@tolerates_underflow
 def _run(
     method: Method,
     model: GraphModel,
@@ -78,7 +81,7 @@ def _run(
 ) -> Floats:
     name = method.__name__
     tol, max_iter, program = as_number(tol, "tol", least=0), as_count(max_iter, "max_iter"), model.program
-    low, high = program.bounds
+    low, high = program.enclosure.levels
     first = (low + high) / 2 if start is None else program.anchored(model.read_values(start, "start"))
 
     def restored(u: Floats | float) -> Floats:
@@ -98,5 +101,5 @@ def _run(
     message = (
         f"{name} stopped at max_iter={max_iter}, with values still moving by {change:.1e} of the label range."
     )
-    warnings.warn(message, RuntimeWarning, stacklevel=3)
+    warnings.warn(message, RuntimeWarning, stacklevel=4)
     return restored(last)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import cvxplap as cl
+from cvxplap.answers.checking import check
 from cvxplap.solvers.conic import conic_iterates
-from cvxplap.solving.checking import check
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from multiprecision import STORED, stored_problem
 
 import cvxplap as cl
-from cvxplap.solving.together import solver_for_all_like
+from cvxplap.answers.together import solver_for_all_like
 
 
 def path(weights):

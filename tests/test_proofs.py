@@ -10,8 +10,8 @@ from composite_truth import Truth
 from multiprecision import STORED, minimize, stored_problem
 
 import cvxplap as cl
+from cvxplap.answers.checking import check
 from cvxplap.solvers.iterate import Iterate
-from cvxplap.solving.checking import check
 
 EXPONENTS = [1.05, 1.2, 1.5, 1.9, 2, 2.1, 3, math.pi, 6, 10, 20, 50]
 PENALTIES = [1, 1.1, 1.5, 2, 3, 8]

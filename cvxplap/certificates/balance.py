@@ -1,103 +1,170 @@
-"""Repairing a flow so that it balances exactly at every free node."""
+"""Repairing a flow so that it balances exactly at every free node, and keeps to the range of each edge."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, gather
-from cvxplap.certificates.rounding import UNIT, two_sum
-from cvxplap.compiled import compiled
-from cvxplap.program import Flow, Program
+from cvxplap.arrays import Floats, Indices, Mask, gather
+from cvxplap.certificates import routing
+from cvxplap.logs import LOG_2, split
+from cvxplap.program import Flow, Program, Term
+from cvxplap.rounding import log_factor_error, widened
+
+AT_LEAST, INSIDE, AT_MOST, OUTSIDE = -1, 0, 1, 2
+"""Where an edge's flow lies in its range. A linear term's is both the least and the most, and counts as the most."""
+
+_NEAR = 1e-11  # a solver's flow this near to an end of its range is meant to be at it
+_RETRIES = 4  # of the tree, without the edges that the last one overloaded
+_MOST_LIMBS = 2**25  # over all nodes: 256 MB
+_ALL_DOUBLES = 2200  # digits, within which every end of a range is kept whatever the memory
 
 
 class BalancedFlow(NamedTuple):
-    """An exactly balanced flow lies within `radii` of `amounts`. Off the edges `tree` the radii are 0."""
+    """An exactly balanced flow agrees with `flow` off the `tree`, and to all its digits on it.
 
-    amounts: Floats
-    log_unit: float
+    Each of `flow.amounts` is 0, or between 1/2 and 1 in size. `states` holds INSIDE and so on for each edge.
+    """
+
+    flow: Flow
     tree: Indices
-    radii: Floats
+    states: Indices
 
 
-def balance(program: Program, flow: Flow) -> BalancedFlow:
+def balance(program: Program, flow: Flow, depth: float = math.inf) -> BalancedFlow | None:
     """Keep the flow off a spanning tree of well-conducting edges, which then has just one way to balance it.
 
-    All fixed nodes count as one, the root, where nothing need balance.
+    Flows more than `depth` binary digits below the largest may be dropped. All fixed nodes count as one.
     """
+    if math.isnan(split(flow.log_unit)[0]):
+        return None
     names = np.arange(1, len(program.known) + 1, dtype=np.uint32) * program.free
     heads, tails = (gather(names, ends) for ends in program.edges)
-    tree = _spanning_tree(heads, tails, flow.conductances, len(names) + 1, np.count_nonzero(names))
-    amounts, radii = flow.amounts.copy(), np.zeros(len(heads))
-    amounts[tree] = 0
-    radii[tree] = _route(heads, tails, amounts, tree, len(names) + 1)
-    return BalancedFlow(amounts, flow.log_unit, tree, radii)
-
-
-@compiled
-def _spanning_tree(heads: Indices, tails: Indices, conductances: Floats, size: int, wanted: int) -> Indices:
-    """Kruskal's algorithm, with the edges sorted only by the binary exponent of their conductance."""
-    bits, starts = conductances.view(np.int64), np.zeros(2049, np.uint32)
-    for edge in range(len(bits)):
-        starts[np.uint32(2048 - (bits[edge] >> 52 & 2047))] += 1
-    for place in range(2048):
-        starts[place + 1] += starts[place]
-    order = np.empty(len(bits), np.uint32)
-    for edge in range(len(bits)):
-        bucket = np.uint32(2047 - (bits[edge] >> 52 & 2047))
-        order[starts[bucket]] = edge
-        starts[bucket] += 1
-    parent, tree, count = np.empty(size, np.uint32), np.empty(wanted, np.uint32), 0
-    for node in range(size):
-        parent[node] = node
-    for candidate in order:
-        a, b = heads[candidate], tails[candidate]
-        while parent[a] != parent[b]:  # Rem's union
-            if parent[a] < parent[b]:
-                a, b = b, a
-            above, parent[a] = parent[a], parent[b]
-            if above == a:
-                tree[count] = candidate
-                count += 1
-                break
-            a = above
-        if count == wanted:
+    size, wanted = len(names) + 1, np.count_nonzero(names)
+    hint = _pinned(program, flow) if any(map(has_ends, program.terms)) else flow
+    ends = [int(_capacities(term, hint.log_unit)[1].min()) for term in program.terms if _has_capacity(term)]
+    lowest_end = min(ends, default=math.inf) - 2  # a fraction may be as low as a quarter
+    for _ in range(_RETRIES):
+        tree = routing.spanning_tree(heads, tails, hint.conductances, hint.exponents, size, wanted)
+        flow = hint._replace(amounts=hint.amounts.copy(), exponents=hint.exponents.copy())
+        flow.amounts[tree] = 0
+        least, top = routing.normalize(heads, tails, flow.amounts, flow.exponents)
+        kept = max(min(depth, _MOST_LIMBS // size * routing.LIMB), min(top - lowest_end, _ALL_DOUBLES))
+        base = int(max(least, top - kept)) - routing.DIGITS
+        is_cut = routing.route(heads, tails, flow.amounts, flow.exponents, tree, size, base, top)
+        states = _states(program, flow, tree[is_cut])
+        overloaded = tree[states[tree] == OUTSIDE]
+        if not overloaded.size or not hint.conductances[overloaded].any():
             break
-    return tree[:count]
+        hint.amounts[overloaded], hint.exponents[overloaded] = (
+            flow.amounts[overloaded],
+            flow.exponents[overloaded],
+        )
+        hint.conductances[overloaded] = 0
+        hint = _pinned(program, hint)
+    return BalancedFlow(flow, tree, states) if len(tree) == wanted else None
 
 
-@compiled
-def _add(sums: Floats, node: int, amount: float) -> None:
-    """A node's outflow is sums[node, 0] + sums[node, 1], to within UNIT times sums[node, 2]."""
-    sums[node, 0], error = two_sum(sums[node, 0], amount)
-    sums[node, 1] += error
-    sums[node, 2] += abs(sums[node, 1])
+def has_ends(term: Term) -> bool:
+    """Whether the flow along each edge has a range with a finite end."""
+    return term.width == 1 and term.function.is_bounded and len(term.weights) > 0
 
 
-@compiled
-def _route(heads: Indices, tails: Indices, amounts: Floats, tree: Indices, size: int) -> Floats:
-    """Peel the tree leaf by leaf: each leaf's edge must bring in all that leaves it. Return the radii."""
-    sums = np.zeros((size, 3))
-    for edge in range(len(amounts)):
-        _add(sums, heads[edge], amounts[edge])
-        _add(sums, tails[edge], -amounts[edge])
-    degrees, places = np.zeros(size, np.int32), np.zeros(size, np.int32)  # a leaf's `places` is its one edge
-    for place in range(len(tree)):
-        for node in (heads[tree[place]], tails[tree[place]]):
-            degrees[node] += 1
-            places[node] ^= place
-    radii = np.zeros(len(tree))
-    for start in range(1, size):
-        leaf = np.int64(start)
-        while leaf and degrees[leaf] == 1:
-            place = places[leaf]
-            edge = tree[place]
-            outflow = sums[leaf, 0] + sums[leaf, 1]
-            amounts[edge] = -outflow if heads[edge] == leaf else outflow
-            radii[place] = 4 * UNIT * (abs(outflow) + sums[leaf, 2])
-            other = np.int64(heads[edge] ^ tails[edge]) ^ leaf
-            _add(sums, other, sums[leaf, 0])
-            _add(sums, other, sums[leaf, 1])
-            sums[other, 2] += sums[leaf, 2]
-            degrees[leaf], degrees[other], places[other] = 0, degrees[other] - 1, places[other] ^ place
-            leaf = other
-    return radii
+def _has_capacity(term: Term) -> bool:
+    return has_ends(term) and term.function.slopes[1] == 1
+
+
+def _capacities(term: Term, log_unit: float) -> tuple[Floats, Indices]:
+    """Return each weight in the flow's unit, as a fraction and an exponent: exactly, or else a little too low."""
+    fractions, exponents = np.frexp(term.weights)
+    if term.log_factor == log_unit:
+        return fractions, exponents
+    factor, doublings = split(term.log_factor - log_unit)
+    return fractions * (factor * (1 - unit_doubt(term, log_unit))), exponents + doublings
+
+
+def unit_doubt(term: Term, log_unit: float) -> float:
+    """Bound the relative error of a term's factor in a unit that may be another term's factor."""
+    return 2 * (log_factor_error(term.log_factor) + log_factor_error(log_unit))
+
+
+def _pinned(program: Program, flow: Flow) -> Flow:
+    """Return a copy in which each flow that is near or past an end of its range is at it.
+
+    The ends are exact only in the unit of their own term. A linear term has no room for less, so it chooses.
+    """
+    choosers = sorted(filter(_has_capacity, program.terms), key=lambda term: not term.function.is_linear)
+    flow = flow.in_unit(choosers[0].log_factor if choosers else flow.log_unit)
+    for term, *parts in zip(program.terms, *map(program.split, flow[:3]), strict=True):
+        if not has_ends(term):
+            continue
+        (amounts,), (conductances,), (exponents,) = parts
+        if term.spacing is not None:
+            amounts *= term.spacing[0]
+        least, most = term.function.slopes
+        if most == 1:
+            fractions, doublings = _capacities(term, flow.log_unit)
+            loads = np.ldexp(amounts, exponents - doublings) / fractions
+            full = ~(np.abs(loads) < 1 - _NEAR) | (least == most)
+            conductances[full] = np.ldexp(conductances[full], (exponents - doublings)[full]) * (least < most)
+            amounts[full], exponents[full] = (
+                (np.where(loads < 0, least, most) * fractions)[full],
+                doublings[full],
+            )
+        if least == 0:
+            amounts.clip(0, out=amounts)
+        if term.spacing is not None:
+            amounts *= term.spacing[0]
+    return flow
+
+
+def _states(program: Program, flow: Flow, cut: Indices) -> Indices:
+    """Place each flow in its range. On the edges `cut` it is larger than its digits say."""
+    states = np.zeros(len(flow.amounts), np.int8)
+    if not any(map(has_ends, program.terms)):
+        return states
+    is_cut: Mask = np.zeros(len(states), bool)
+    is_cut[cut] = True
+    for term, *parts in zip(
+        program.terms, *map(program.split, (flow.amounts, flow.exponents, is_cut, states)), strict=True
+    ):
+        if not has_ends(term):
+            continue
+        amounts, (exponents,), (more,), (state,) = parts
+        (amounts,), (least, most) = term.differences.on_edges(amounts), term.function.slopes
+        if most == 1:
+            fractions, doublings = _capacities(term, flow.log_unit)
+            sizes = np.ldexp(np.abs(amounts), exponents - doublings)
+            state[sizes == fractions] = np.sign(amounts[sizes == fractions])
+            state[(sizes > fractions) | ((sizes == fractions) & more)] = OUTSIDE
+        if least == 0:
+            state[amounts == 0], state[amounts < 0] = AT_LEAST, OUTSIDE
+        if least == most:
+            state[(state != AT_MOST) | (term.log_factor != flow.log_unit)] = OUTSIDE
+    return states
+
+
+def log_loads(
+    term: Term, sizes: Floats, exponents: Indices, log_unit: float, doubt: float, side: int
+) -> Floats:
+    """Bound from above (side 1) or below (−1) the logarithm of each flow's size over its group's coefficient.
+
+    That is the slope of φ which carries it. `doubt` is the relative error of the term's factor in the flow's unit.
+    """
+    fractions, doublings = np.frexp(term.weights)
+    shift = log_unit - term.log_factor
+    whole = round(shift / LOG_2)  # kept apart, so that large exponents cancel without rounding
+    loads = np.log(sizes / fractions)
+    loads += (exponents - doublings + float(whole)) * LOG_2
+    loads += shift - whole * LOG_2 + side * doubt
+    return widened(loads, side, 1.0)
+
+
+def by_group(term: Term, amounts: Floats, exponents: Indices) -> tuple[Floats, Indices]:
+    """Return the flow on each group as a derivative in z, with one exponent for the group."""
+    if term.spacing is None:
+        return amounts, exponents[0]
+    fractions, doublings = np.frexp(amounts * term.spacing)
+    doublings = np.where(amounts == 0, np.iinfo(np.int32).min // 2, doublings + exponents)
+    common = doublings.max(axis=0)
+    return np.ldexp(fractions, doublings - common), common

@@ -1,8 +1,8 @@
 """A balanced flow proves a lower bound on the objective.
 
-For a summand φ(z) = w ‖z‖^p and any J, φ(z) ≥ J·z − φ*(J). If J balances at the free nodes, Σ J·z is the
-same for all feasible values, and so Σ J·z − Σ φ*(J) is a lower bound. Here φ*(J) = (p − 1) w ψ^p, where ψ is
-the length of the difference that would carry J.
+For any z and J, w φ(z) ≥ J·z − w φ*(J / w), where φ* is the convex conjugate. If J balances at the free nodes,
+Σ J·z is the same for all feasible values, and so Σ J·z − Σ w φ*(J / w) is a lower bound. A linear term that
+carries its own slope adds exactly its value to that, and so nothing to the gap.
 """
 
 import math
@@ -10,74 +10,118 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats
-from cvxplap.certificates.balance import BalancedFlow
-from cvxplap.certificates.rounding import ROUNDING, TINY, enclose_sum, log_factor_error
-from cvxplap.program import Program, Term
-from cvxplap.program.program import exp, log, norms
+from cvxplap.arrays import Floats, Indices
+from cvxplap.certificates.balance import OUTSIDE, BalancedFlow, by_group, has_ends, log_loads
+from cvxplap.logs import exp, log, split
+from cvxplap.program import Program, Term, Total
+from cvxplap.program.differences import norms
+from cvxplap.rounding import ROUNDING, enclose_sum, log_factor_error
+
+DEPTH = 100
+"""Binary digits below the largest flow, from which on a flow adds nothing to a gap."""
+
+_LOG_LEAST_LENGTH = -690.0  # rounding a conjugate up to this keeps it from underflowing
 
 
 class Gap(NamedTuple):
-    """The logarithms of the objective and of a lower bound, and a bound on their relative difference."""
+    """The objective, a bound below the least one, and a bound on their difference as a share of its size."""
 
-    log_objective: float
-    log_lower_bound: float
+    objective: Total
+    lower_bound: Total
     relative: float
 
 
-def prove_gap(program: Program, values: Floats, flow: BalancedFlow | None, *, enclosed: bool = True) -> Gap:
-    """Bound how far the objective at `values`, which must be feasible, is above the least possible.
+def prove_gap(
+    program: Program,
+    values: Floats,
+    flow: BalancedFlow | None,
+    *,
+    enclosed: bool = True,
+    loss: Total | None = None,
+) -> Gap:
+    """Bound how far the objective at `values`, which must meet the fixed ones, is above the least possible.
 
-    Pass `enclosed=False` if something outside the program can push the minimizer out of the label range.
+    Constraints outside the program void its enclosure, and may lower the bound by a `loss`.
     """
-    log_objective = program.log_objective(values)
-    if log_objective == -math.inf:
-        return Gap(log_objective, log_objective, 0.0)
-    doubt = ROUNDING * (abs(log_objective) + 20) + sum(
-        log_factor_error(term.log_factor) + ROUNDING * term.p for term in program.terms if len(term.weights)
-    )
+    totals = [term.total(values) for term in program.terms]
+    objective = Total.of(totals)
+    curved = [total for total, term in zip(totals, program.terms, strict=True) if not term.function.is_linear]
+    is_positive = len(curved) == len(totals)
+    if is_positive and objective.log_size == -math.inf:
+        return Gap(objective, objective, 0.0)
+    log_unit = max(objective.log_size, objective.log_doubt)
+    log_unit = 0.0 if log_unit == -math.inf else log_unit
+    cost, noise = Total.of(curved), exp(objective.log_doubt - log_unit)
     if not program.free.any():
-        return Gap(log_objective, log_objective - doubt, 0.0)
+        return Gap(objective, Total(objective.over(log_unit) - noise, log_unit), 0.0)
     with np.errstate(all="ignore"):
-        log_lower_bound = -math.inf if flow is None else _log_lower_bound(program, values, flow, enclosed)
-    if not log_lower_bound < math.inf:  # a flow with a NaN or an infinity proves nothing
-        log_lower_bound = -math.inf
-    return Gap(log_objective, log_lower_bound, -math.expm1(log_lower_bound - log_objective - doubt))
+        proved = -math.inf if flow is None else _dual_value(program, values, flow, log_unit, enclosed)
+    proved = proved - (loss.over(log_unit) if loss else 0) if proved < math.inf else -math.inf  # or NaN
+    excess = max(cost.over(log_unit) + exp(cost.log_doubt - log_unit) - proved, 0.0)
+    lower_bound, size = objective.over(log_unit) - noise - excess, exp(objective.log_size - log_unit) - noise
+    if is_positive and not proved > 0:
+        return Gap(objective, Total(0.0, log_unit), 1.0)
+    if is_positive:
+        return Gap(objective, Total(min(proved, 1.0), log_unit), min(excess / (1 + noise), 1.0))
+    return Gap(objective, Total(lower_bound, log_unit), excess and (excess / size if size > 0 else math.inf))
 
 
-def _log_lower_bound(program: Program, values: Floats, flow: BalancedFlow, enclosed: bool) -> float:
-    parts, shrink, (low, high) = [], 1.0, program.bounds
-    for term, amounts, radii in zip(
-        program.terms, program.split(flow.amounts), program.split(flow.radii), strict=True
-    ):
-        shift = flow.log_unit - term.log_factor, log_factor_error(term.log_factor)
+def _dual_value(
+    program: Program, values: Floats, balanced: BalancedFlow, log_unit: float, enclosed: bool
+) -> float:
+    """Bound Σ J·z − Σ w φ*(J / w) from below, over the terms that are not linear."""
+    flow, parts = balanced.flow, [0.0]
+    factor, doublings = split(flow.log_unit - log_unit)
+    arrays = map(program.split, (flow.amounts, flow.exponents, balanced.states))
+    for term, amounts, exponents, states in zip(program.terms, *arrays, strict=True):
+        if term.function.is_linear:
+            parts.append(-math.inf if (states == OUTSIDE).any() else 0.0)
+            continue
         for groups, block in term.blocks():
-            z = block.edge_differences(values)
-            pairing, error = enclose_sum((z * amounts[:, groups]).ravel())
-            parts.append(pairing - error - 2 * (np.abs(z) * radii[:, groups]).sum())
-            sizes = np.abs(amounts[:, groups]) + radii[:, groups]
-            sizes = sizes[0] if block.spacing is None else norms(sizes * block.spacing)
-            loads = log_loads(block, sizes, *shift, 1)
-            if term.p == 1:  # φ* is 0 up to a capacity and infinite beyond, so scale the whole flow to fit
-                shrink = min(shrink, exp(-loads.max()))
-                continue
-            lengths = np.exp(loads / (term.p - 1)) * ((term.p - 1) / term.p)
-            # No difference of a minimizer exceeds the label range: that tames p near 1.
-            if enclosed and term.spacing is None:
-                np.minimum(lengths, high - low, out=lengths)
-            parts.append(-sum(enclose_sum(lengths * sizes)) * (1 + ROUNDING))
+            slopes, scales = by_group(block, amounts[:, groups], exponents[:, groups])
+            sizes = norms(slopes)
+            doubt = log_factor_error(term.log_factor) + log_factor_error(flow.log_unit)
+            loads = log_loads(block, sizes, scales, flow.log_unit, doubt, 1)
+            lengths = _conjugate_lengths(program, block, slopes[0], loads, states[0, groups], enclosed)
+            scales = scales + doublings
+            pairing, error = enclose_sum(np.ldexp(slopes * block.differences(values), scales).ravel())
+            conjugates = np.ldexp(np.where(sizes > 0, sizes * lengths, 0), scales)
+            parts.append(pairing - error - sum(enclose_sum(conjugates)))
     total, error = enclose_sum(np.array(parts))
-    log_bound = log(shrink * (total - error))  # φ*(s J) ≤ s φ*(J) for s ≤ 1
-    return log_bound + flow.log_unit - ROUNDING * (abs(log_bound) + abs(flow.log_unit) + 1)
+    total = (total - error) * factor
+    return total - abs(total) * (log_factor_error(flow.log_unit) + ROUNDING * abs(log_unit))
 
 
-def log_loads(term: Term, sizes: Floats, shift: float, shift_error: float, side: int) -> Floats:
-    """Bound log(e^shift · sizes / (p w)), which is (p − 1) log ψ, from above (side 1) or below (side −1)."""
-    loads = sizes / term.weights
-    loads = np.log(loads + 2 * TINY if side > 0 else (loads - 2 * TINY).clip(0, 1e308))
-    shift -= math.log(term.p)
-    margin = np.abs(loads)
-    margin *= side * ROUNDING
-    loads += margin
-    loads += shift + side * (shift_error + ROUNDING * (abs(shift) + math.log(term.p) + 1))
-    return loads
+def _conjugate_lengths(
+    program: Program, term: Term, signs: Floats, loads: Floats, states: Indices, enclosed: bool
+) -> Floats:
+    """Bound φ*(y) / |y| from above, for the slopes y = ±exp(loads).
+
+    If no difference of some minimizer exceeds R, then φ* may be continued with the slope R from any point on.
+    That tames it near p = 1, and keeps it finite where a flow is outside its range.
+    """
+    function, (low, high) = term.function, program.enclosure[2:4] if enclosed else (-math.inf, math.inf)
+    limits = np.array([math.log(function.slopes[1])])
+    if has_ends(term):
+        loads = np.where(states == OUTSIDE, loads, np.minimum(loads, limits))
+    if term.width == 1 and function.degree > 1 and high - low < math.inf:
+        limits = np.minimum(limits, function.log_slope(np.array([log(high - low)])))
+    if function.slopes[0] == 0:
+        limits = np.where(signs < 0, -np.inf, limits)
+    log_lengths = function.log_conjugate(np.minimum(loads, limits))
+    lengths = np.exp(np.maximum(log_lengths, _LOG_LEAST_LENGTH)) * (log_lengths > -np.inf)
+    if (over := np.flatnonzero(loads > limits)).size:
+        shares = -np.expm1((limits - loads)[over])
+        lengths[over] += shares * _reach(program, term.subset(over), low, high)
+    return lengths
+
+
+def _reach(program: Program, term: Term, low: float, high: float) -> Floats:
+    """Bound the size of each group's z, for all free values between `low` and `high`."""
+    heads, tails = program.known[term.heads], program.known[term.tails]
+    rises = [
+        np.where(np.isnan(heads), a, heads) - np.where(np.isnan(tails), b, tails)
+        for a, b in ((low, high), (high, low))
+    ]
+    farthest = np.abs(rises).max(axis=0) + np.abs(term.upward()[2])
+    return norms(term.differences.on_edges(farthest.reshape(term.differences.shape)))

@@ -9,7 +9,7 @@ from cvxplap.atomic import replacing
 from cvxplap.cli.output import check_picture_format, say
 
 if TYPE_CHECKING:
-    from cvxplap.solving import Solution
+    from cvxplap.answers import Solution
 
 _SOLVERS = {"newton": "Newton", "clarabel": "CVXPY"}
 
@@ -37,8 +37,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
+    from cvxplap.answers import solve
     from cvxplap.consistency.setups import paper_2d
-    from cvxplap.solving import solve
 
     check_picture_format(args.output)
     with replacing(args.output) as picture:

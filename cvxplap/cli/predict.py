@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from cvxplap.answers import solve
 from cvxplap.arrays import Floats
 from cvxplap.cli.layouts import Layout
 from cvxplap.cli.output import say
 from cvxplap.consistency.setups import model_class
 from cvxplap.graphs import connectivity_radius, nearest_neighbors
 from cvxplap.models import GraphModel
-from cvxplap.solving import solve
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from cvxplap.answers import Solution, solve
 from cvxplap.arrays import Floats, frozen, tolerates_underflow
 from cvxplap.graphs import Graph, connectivity_radius, nearest_neighbors
+from cvxplap.logs import exp
 from cvxplap.models.graph_models import GraphModel, Improved, Penalized
-from cvxplap.program.program import exp
-from cvxplap.solving import Solution, solve
 
 # Shares of the labels' variation that reach their neighbours. In the paper's set-ups the error is least at
 # 0.75 to 0.95, and has doubled by 0.6. For p <= d the share only falls as n grows, so the bar is higher.

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cvxplap.answers import Solution, solve
 from cvxplap.arrays import Floats, Mask, frozen, tolerates_underflow
 from cvxplap.graphs import nearest_neighbors
 from cvxplap.models.continuum import Continuum
-from cvxplap.solving import Solution, solve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +63,7 @@ def discretization_error(solution: Solution | Continuum, **options: Any) -> Disc
     # The second grid's error is ratio^-order times this one's; what we see is their difference.
     factor = 1 / abs(ratio ** -(_order(model) / 2) - 1)
     errors = factor * np.abs(solution.values - other_model.interpolate(other.values, model.grid.points))
-    logs = [s.model.program.log_objective(s.model.program.anchored(s.values)) for s in (solution, other)]
+    logs = [s.model.total(s.values).log_size for s in (solution, other)]
     objective = 0.0 if logs[0] == logs[1] else factor * math.expm1(min(abs(logs[0] - logs[1]), 700))
     return DiscretizationError(
         objective, float(errors[_away(model)].max()), frozen(errors), solution.gap, other

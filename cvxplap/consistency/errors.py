@@ -14,7 +14,7 @@ from cvxplap.models.graph_models import GraphModel
 from cvxplap.models.truth import truth_at
 
 if TYPE_CHECKING:
-    from cvxplap.solving import Solution
+    from cvxplap.answers import Solution
 
 MAX_PAIRS = 40_000_000
 _NORMS = ("lp", "sup", "constant", "tlp")

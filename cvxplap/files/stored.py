@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from cvxplap.answers import ConvergenceError, Solution, certify, reference, solve
 from cvxplap.arrays import frozen
 from cvxplap.files.stored_models import model_variables, read_model
 from cvxplap.files.stored_variables import PathLike, Variables, read_variables, write_variables
 from cvxplap.models import Model
-from cvxplap.solving import ConvergenceError, Solution, certify, reference, solve
 
 _NUMBERS = ("objective", "lower_bound", "gap", "error_bound", "seconds")
 _TEXTS = ("solver", "encoding", "note")

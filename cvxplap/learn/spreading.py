@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from cvxplap.answers.together import solver_for_all_like
 from cvxplap.arrays import Floats, Indices, Mask, as_count
 from cvxplap.graphs import Graph, nearest_neighbors
 from cvxplap.models import Labels, Model
 from cvxplap.models.labels import find_unreached
 from cvxplap.models.names import GRAPH_MODELS
-from cvxplap.solving.together import solver_for_all_like
 from cvxplap.threads import parallel_map
 
 _CANDIDATES = (2, 1.5, 3, 4, 8)  # the quickest comes first, and so wins a tie

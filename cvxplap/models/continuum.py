@@ -12,8 +12,9 @@ from cvxplap.graphs.grids import Grid, as_bounds, as_points_in, grid_through, ro
 from cvxplap.graphs.kernels import KernelLike, as_kernel
 from cvxplap.models.cusps import log_cusp_factors
 from cvxplap.models.labels import Labels
-from cvxplap.models.model import Model, as_exponent, penalty_term
-from cvxplap.program import Program, Term
+from cvxplap.models.model import Model, as_exponent
+from cvxplap.program import Power, Program, Term
+from cvxplap.program.assembly import Assembly
 
 Field = Callable[[Floats], Any] | float
 
@@ -114,11 +115,12 @@ class Continuum(Model):
         if self.boundary is not None:
             faces = self.grid.boundary
             known[faces] = evaluate(self.boundary, self.grid.points[faces], "boundary")
-        if self.q is None or self.lam is None or not len(self.labels):
+        assembly = Assembly(known, energy)
+        if self.q is None:
             _impose(self.labels, known, self.grid)
-            return Program((energy,), frozen(known), size)
-        penalty = penalty_term(self.labels.nodes, size, self.q, self.lam)
-        return Program((energy, penalty), frozen(np.r_[known, self.labels.values]), size)
+        else:
+            assembly.add_penalty(Power(self.q), self.labels.nodes, self.labels.values, self.lam)
+        return assembly.program()
 
     def __repr__(self) -> str:
         cells = " x ".join(f"{count - 1:,}" for count in self.grid.shape)
@@ -178,12 +180,14 @@ def _energy_term(grid: Grid, density: Field, cusps: Indices, p: float, sigma: fl
         )
     log_factor += log_weights.max()
     if d == 1:
-        return Term(corners[0], corners[1], weights, p, log_factor)
+        return Term(Power(p), corners[0], corners[1], weights, log_factor)
     if cusps.size:  # inside the power, where the factors stay near 1 however large p is
         sides = sides * np.exp(-log_cusp_factors(grid, cusps, p) / p)
     heads, tails = (_edge_ends(corners, end) for end in (0, 1))
     spacing = frozen(np.repeat(sides, 2**d, axis=1))
-    return Term(heads, tails, np.repeat(weights, 2**d), p, log_factor - d * math.log(2), spacing)
+    return Term(
+        Power(p), heads, tails, np.repeat(weights, 2**d), log_factor - d * math.log(2), spacing=spacing
+    )
 
 
 def _edge_ends(corners: Indices, end: int) -> Indices:

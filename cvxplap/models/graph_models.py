@@ -1,8 +1,7 @@
-"""The p-Laplacian energy of a graph, and the three models built on it."""
+"""The three models on a graph."""
 
 import math
-import numbers
-import sys
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,50 +9,13 @@ import numpy as np
 from cvxplap.arrays import Floats, as_number, frozen, tolerates_underflow
 from cvxplap.graphs import Graph, nearest_neighbors
 from cvxplap.graphs.neighbors import pair_distances
+from cvxplap.models.graph_energy import as_graph, as_p, energy_term
 from cvxplap.models.labels import Labels, fill_unreached, find_unreached, read_labels
-from cvxplap.models.model import Model, as_exponent, penalty_term, read_values
-from cvxplap.program import Program, Term
-from cvxplap.program.program import exp
-
-
-@tolerates_underflow
-def energy(graph: Graph, f: Any, p: float) -> Any:
-    """Return E(f): a number for an array, and a convex expression for a CVXPY expression.
-
-    With an ε, E(f) = (n² ε^p)^-1 Σ_{i,j} W_ij |f_i − f_j|^p, over ordered pairs.
-    On any other graph, E(f) = Σ w |f_i − f_j|^p, over the edges.
-    For p = inf, E(f) is the Lipschitz constant: the largest |f_i − f_j| on an edge, over ε if there is one.
-    """
-    term = _energy_term(_as_graph(graph), _as_p(p))
-    if "cvxpy" in sys.modules and isinstance(f, sys.modules["cvxpy"].Expression):
-        from cvxplap.program.cones import term_expression
-
-        if f.shape != (graph.n,):
-            raise ValueError(f"f must have shape ({graph.n},), one value for each node, not {f.shape}.")
-        return term_expression(term, f)
-    return exp(term.log_value(read_values(f, graph.n, "f")))
-
-
-def _as_p(p: Any) -> float:
-    return math.inf if isinstance(p, numbers.Real) and p == math.inf else as_exponent(p, "p")
-
-
-def _energy_term(graph: Graph, p: float) -> Term:
-    log_factor = 0.0
-    if p == math.inf:  # the limit of E^(1/p), in which the weights vanish
-        log_factor = -math.log(graph.epsilon or 1)
-    elif graph.epsilon is not None and graph.points is not None:
-        # The 2 counts each edge in both directions, and ε^-d belongs to the weights.
-        log_factor = math.log(2 / graph.n**2) - (p + graph.points.shape[1]) * math.log(graph.epsilon)
-    return Term(graph.heads, graph.tails, graph.affinities, p, log_factor)
-
-
-def _as_graph(graph: Any) -> Graph:
-    if not isinstance(graph, Graph):
-        raise TypeError(
-            f"graph must be a cvxplap.Graph, not {type(graph).__name__}: use a Graph.from_... method."
-        )
-    return graph
+from cvxplap.models.model import Model, as_exponent
+from cvxplap.models.node_data import read_lam, read_node_data
+from cvxplap.models.unlabeled import place_components
+from cvxplap.program import Power, Term, Wall
+from cvxplap.program.assembly import Assembly
 
 
 class GraphModel(Model):
@@ -63,63 +25,151 @@ class GraphModel(Model):
     ----------
     graph : Graph
     labels : {node: value}, or n values with NaN for "unlabeled"
+        With a source there may be none. It must then sum to 0, and f has a degree-weighted mean of 0.
     p : float
         At least 1. `math.inf` gives the limit of the minimizers as p grows.
+    source : number, n values or {node: value}, optional
+        b, which adds −Σ b_i f_i to the objective.
+    lower, upper : number, n values or {node: value}, optional
+        Bounds on f. NaN, or an infinity, is no bound.
     unreached : "raise", "mean" or "nearest"
         What to do with a component that holds no label: refuse it, give it the mean label, or give it the
         label of the labeled point nearest to it. `model.unreached` marks those nodes.
     """
 
-    def __init__(self, graph: Graph, labels: Any, p: float, unreached: str) -> None:
-        self.graph = _as_graph(graph)
-        self.labels = read_labels(graph, labels)
-        self.p = _as_p(p)
-        self.unreached_rule = unreached
+    def __init__(
+        self, graph: Graph, labels: Any, p: float, unreached: str, source: Any, lower: Any, upper: Any
+    ) -> None:
+        self.graph = as_graph(graph)
+        self.labels = read_labels(graph, labels, required=source is None)
+        self.p, self.unreached_rule = as_p(p), unreached
+        self.source = read_node_data(graph, source, "source", 0.0)
+        self.lower = read_node_data(graph, lower, "lower", -math.inf)
+        self.upper = read_node_data(graph, upper, "upper", math.inf)
+        if self.p == math.inf and self.extras:
+            raise ValueError(
+                f"{' and '.join(self.extras)} need a finite p: p = inf extends the labels alone."
+            )
 
-    def _fill(self, sources: Labels) -> Floats:
-        """Return the values of the nodes that `sources` do not reach, with NaN elsewhere."""
-        self.unreached = find_unreached(self.graph, sources)
-        known = np.full(self.graph.n, np.nan)
-        known[self.unreached] = fill_unreached(self.graph, self.labels, self.unreached, self.unreached_rule)
-        return known
+    @property
+    def extras(self) -> dict[str, Floats]:
+        """Those of `source`, `lower` and `upper` that were given, each as n values."""
+        given = {name: getattr(self, name) for name in ("source", "lower", "upper")}
+        return {name: values for name, values in given.items() if values is not None}
 
-    def _constrain(self, imposed: Labels) -> Program:
-        known = self._fill(imposed)
-        known[imposed.nodes] = imposed.values
-        return Program((_energy_term(self.graph, self.p),), frozen(known), self.graph.n)
+    def _lower(self, held: Labels, formula: str, penalty: tuple[float, Any] | None = None) -> None:
+        """Set the program, in which the labels `held` are imposed or, given q and λ, are a penalty."""
+        graph, energy = self.graph, energy_term(self.graph, self.p)
+        source, lower, upper = (
+            self.extras.get(name, np.broadcast_to(absent, graph.n))
+            for name, absent in (("source", 0.0), ("lower", -math.inf), ("upper", math.inf))
+        )
+        self.unreached = find_unreached(graph, held)
+        levels = fill_unreached(
+            graph,
+            self.labels,
+            self.unreached,
+            self.unreached_rule,
+            is_driven=bool(source[self.unreached].any()),
+        )
+        known, centring = place_components(graph, self.unreached, levels, source, lower, upper)
+        self._filled = frozen(~np.isnan(known) & (source == 0))
+        if penalty is None:
+            known[held.nodes] = held.values
+        assembly = Assembly(known, _slope_limits(graph) if penalty and self.p == math.inf else energy)
+        if penalty is not None:
+            assembly.add_penalty(Power(penalty[0]), held.nodes, held.values, penalty[1])
+        if self.extras:
+            self._check_bounds(known, lower, upper)
+            assembly.add_source(source)
+            assembly.add_bounds(*(np.where(np.isnan(known), bound, np.nan) for bound in (lower, upper)))
+        self.formula = self._extended(formula)
+        self.program = assembly.program(centring=centring, extension=energy if self.p == math.inf else None)
+        self.refuse_if_ill_posed()
+
+    def _check_bounds(self, known: Floats, lower: Floats, upper: Floats) -> None:
+        for broken, cause in (
+            (lower > upper, "lower is above upper"),
+            (known < lower, "the label is below lower. Penalized lets labels give way"),
+            (known > upper, "the label is above upper. Penalized lets labels give way"),
+        ):
+            if broken.any():
+                raise ValueError(
+                    f"The model is infeasible: at {self.listed(np.flatnonzero(broken))}, {cause}."
+                )
 
     def violation(self, values: Floats) -> float:
-        """Return the largest distance of a constrained value from its label. Unreached nodes have none."""
-        return super().violation(np.where(self.unreached, self.program.known[: self.graph.n], values))
+        """Return the largest distance by which the values miss a constraint. A filled node's value is none."""
+        bounds = [
+            (self.extras[name] - values) * side
+            for name, side in (("lower", 1), ("upper", -1))
+            if name in self.extras
+        ]
+        missed = super().violation(np.where(self._filled, self.program.known[: self.graph.n], values))
+        return float(np.max(bounds, initial=missed))
+
+    def name(self, node: int) -> Hashable:
+        return self.graph.names[node] if self.graph.names else int(node)
+
+    def along_edges(self, flow: Floats) -> Floats:
+        """Return a program's flow along the graph's edges. A limit on slopes has a wall for each direction."""
+        m, is_limit = len(self.graph.heads), self.program.terms[0].function.is_constraint
+        return flow[:m] - flow[m : 2 * m] if is_limit else flow[:m]
 
     def _energy_formula(self) -> str:
         if self.p == math.inf:
             return r"\min_f\ \max_{\text{edges}} |f_i - f_j|" + (
                 r" / \varepsilon" if self.graph.epsilon else ""
             )
+        source = r" - \sum_i b_i f_i" if self.source is not None else ""
         if self.graph.epsilon is None:
-            return r"\min_f\ \sum_{\text{edges}} w_{ij}\,|f_i - f_j|^p"
-        return r"\min_f\ \frac{1}{n^2 \varepsilon^p} \sum_{i,j} W_{ij}\,|f_i - f_j|^p"
+            return r"\min_f\ \sum_{\text{edges}} w_{ij}\,|f_i - f_j|^p" + source
+        return r"\min_f\ \frac{1}{n^2 \varepsilon^p} \sum_{i,j} W_{ij}\,|f_i - f_j|^p" + source
+
+    def _extended(self, formula: str) -> str:
+        if self.lower is None and self.upper is None:
+            return formula
+        return (
+            formula
+            + r",\quad "
+            + r"\ell_i \le " * (self.lower is not None)
+            + "f_i"
+            + r" \le u_i" * (self.upper is not None)
+        )
 
     def __repr__(self) -> str:
         shown = [
-            f"{name}={getattr(self, name):g}" for name in ("p", "q", "lam", "radius") if hasattr(self, name)
+            f"{name}={value:g}" if np.ndim(value) == 0 else f"{name} by label"
+            for name in ("p", "q", "lam", "radius")
+            if (value := getattr(self, name, None)) is not None
         ]
-        return f"{type(self).__name__}({self.graph!r}, {len(self.labels):,} labels, {', '.join(shown)})"
+        return f"{type(self).__name__}({self.graph!r}, {len(self.labels):,} labels, {', '.join([*shown, *self.extras])})"
 
 
 class Constrained(GraphModel):
     """Minimize E(f) with f_i = y_i on the labeled nodes. See `GraphModel` for the parameters."""
 
     @tolerates_underflow
-    def __init__(self, graph: Graph, labels: Any, p: float = 2, *, unreached: str = "raise") -> None:
-        super().__init__(graph, labels, p, unreached)
-        self.formula = self._energy_formula() + r"\quad\text{with } f_i = y_i \text{ on the labeled nodes}"
-        self.program = self._constrain(self.labels)
+    def __init__(
+        self,
+        graph: Graph,
+        labels: Any,
+        p: float = 2,
+        *,
+        source: Any = None,
+        lower: Any = None,
+        upper: Any = None,
+        unreached: str = "raise",
+    ) -> None:
+        super().__init__(graph, labels, p, unreached, source, lower, upper)
+        held = r"\quad\text{with } f_i = y_i \text{ on the labeled nodes}" if len(self.labels) else ""
+        self._lower(self.labels, self._energy_formula() + held)
 
 
 class Penalized(GraphModel):
-    """Minimize E(f) + λ Σ_labeled |f_i − y_i|^q, for q ≥ 1 and λ = `lam` > 0.
+    """Minimize E(f) + Σ_labeled λ_i |f_i − y_i|^q, for q ≥ 1. See `GraphModel` for the other parameters.
+
+    `lam` is one λ > 0, or {node: λ}, or one for each label in the order given, or one for each node.
 
     As p grows, E(f) tends to 0 where every |f_i − f_j| is below ε (or 1, on a graph without one), and to
     infinity where one is above. So at p = inf the objective is the penalty alone, within that limit.
@@ -132,34 +182,21 @@ class Penalized(GraphModel):
         labels: Any,
         p: float = 2,
         q: float = 2,
-        lam: float = 1.0,
+        lam: Any = 1.0,
         *,
+        source: Any = None,
+        lower: Any = None,
+        upper: Any = None,
         unreached: str = "raise",
     ) -> None:
-        super().__init__(graph, labels, p, unreached)
-        self.q, self.lam = as_exponent(q, "q"), as_number(lam, "lam", above=0)
-        penalty = r"\lambda \sum_{\text{labeled}} |f_i - y_i|^q"
-        self.formula = f"{self._energy_formula()} + {penalty}"
+        super().__init__(graph, labels, p, unreached, source, lower, upper)
+        self.q, self.lam = as_exponent(q, "q"), read_lam(graph, lam, self.labels, labels)
+        penalty = r"\sum_{\text{labeled}} \lambda" + "_i" * np.ndim(self.lam) + r"\,|f_i - y_i|^q"
+        formula = f"{self._energy_formula()} + {penalty}"
         if self.p == math.inf:
             limit = r"\varepsilon" if graph.epsilon else "1"
-            self.formula = (
-                rf"\min_f\ {penalty} \quad\text{{with }} |f_i - f_j| \le {limit} \text{{ on each edge}}"
-            )
-        terms = _energy_term(graph, self.p), penalty_term(self.labels.nodes, graph.n, self.q, self.lam)
-        self.program = Program(terms, frozen(np.r_[self._fill(self.labels), self.labels.values]), graph.n)
-
-    def log_objective(self, values: Floats) -> float:
-        """Return the logarithm of the objective, which at p = inf is the penalty alone."""
-        if self.p < math.inf:
-            return super().log_objective(values)
-        return self.program.terms[1].log_value(self.program.anchored(values))
-
-    def violation(self, values: Floats) -> float:
-        """Return by how much the largest step passes its limit, which it has only at p = inf."""
-        if self.p < math.inf:
-            return 0.0
-        steepest = float(np.abs(self.program.terms[0].differences(values)).max(initial=0))
-        return max(steepest - (self.graph.epsilon or 1), 0.0)
+            formula = rf"\min_f\ {penalty} \quad\text{{with }} |f_i - f_j| \le {limit} \text{{ on each edge}}"
+        self._lower(self.labels, formula, (self.q, self.lam))
 
 
 class Improved(GraphModel):
@@ -178,30 +215,42 @@ class Improved(GraphModel):
         p: float = 2,
         radius: float | None = None,
         *,
+        source: Any = None,
+        lower: Any = None,
+        upper: Any = None,
         unreached: str = "raise",
     ) -> None:
-        super().__init__(graph, labels, p, unreached)
+        super().__init__(graph, labels, p, unreached, source, lower, upper)
         if graph.points is None:
             raise ValueError(
                 "Improved needs the nodes' positions: build the graph from points, or pass points=."
             )
-        centres = graph.points[self.labels.nodes]
+        centres, owners = graph.points[self.labels.nodes], np.full(graph.n, -1)
         self.radius = (
             _default_radius(graph, centres) if radius is None else as_number(radius, "radius", least=0)
         )
-        distances, nearest = nearest_neighbors(centres, 1, graph.points)
-        owners = np.where(distances[:, 0] < self.radius, nearest[:, 0], -1)
+        if len(centres):
+            distances, nearest = nearest_neighbors(centres, 1, graph.points)
+            owners = np.where(distances[:, 0] < self.radius, nearest[:, 0], -1)
         owners[self.labels.nodes] = np.arange(len(self.labels))
-        self.imposed = read_labels(graph, np.where(owners >= 0, self.labels.values[owners], np.nan))
-        self._owners = frozen(owners[self.imposed.nodes])
-        self.formula = (
-            self._energy_formula() + r"\quad\text{with } f_j = y_i \text{ where } \|x_j - x_i\| < R"
+        nodes = np.flatnonzero(owners >= 0)
+        self._owners = frozen(owners[nodes])
+        self.imposed = Labels(frozen(nodes), frozen(self.labels.values[self._owners]))
+        self._lower(
+            self.imposed,
+            self._energy_formula() + r"\quad\text{with } f_j = y_i \text{ where } \|x_j - x_i\| < R",
         )
-        self.program = self._constrain(self.imposed)
 
     def sum_by_label(self, on_nodes: Floats) -> Floats:
         """Add up an array over the nodes on which each label is imposed."""
         return np.bincount(self._owners, on_nodes[self.imposed.nodes]).astype(float)
+
+
+def _slope_limits(graph: Graph) -> Term:
+    """Return |f_i − f_j| ≤ ε, or 1, on each edge."""
+    ends, count = (graph.heads, graph.tails), 2 * len(graph.heads)
+    limits = np.full(count, graph.epsilon or 1.0)
+    return Term(Wall(), np.concatenate(ends), np.concatenate(ends[::-1]), np.ones(count), offsets=limits)
 
 
 def _default_radius(graph: Graph, centres: Floats) -> float:

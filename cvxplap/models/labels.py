@@ -9,6 +9,8 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices, Mask, as_floats, frozen
 from cvxplap.graphs import Graph, connectivity_radius, nearest_neighbors
 
+LARGEST = 1e300  # so that no difference of two values overflows
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -27,12 +29,11 @@ class Labels:
         return values
 
 
-def read_labels(graph: Graph, labels: Any) -> Labels:
+def read_labels(graph: Graph, labels: Any, *, required: bool = True) -> Labels:
     """Read {node: value}, or one value for each node with NaN for "unlabeled"."""
     if isinstance(labels, Labels):
-        labels = labels.spread(max(graph.n, labels.nodes.max() + 1))
-    elif hasattr(labels, "dropna") and labels.ndim == 1:
-        labels = _read_series(graph, labels)
+        labels = labels.spread(max(graph.n, labels.nodes.max(initial=0) + 1))
+    labels = {} if labels is None and not required else by_node(graph, labels)
     if isinstance(labels, Mapping):
         nodes = np.array([graph.index(node) for node in labels], np.intp)
         values = as_floats(list(labels.values()), "The labels")
@@ -48,9 +49,9 @@ def read_labels(graph: Graph, labels: Any) -> Labels:
             )
         nodes = np.flatnonzero(~np.isnan(values))
         values = values.ravel()[nodes]
-    if not nodes.size:
-        raise ValueError("There is no label: at least one node must be labeled.")
-    if (bad := np.flatnonzero(~(np.abs(values) <= 1e300))).size:
+    if required and not nodes.size:
+        raise ValueError("There is no label: at least one node must be labeled, unless there is a source.")
+    if (bad := np.flatnonzero(~(np.abs(values) <= LARGEST))).size:
         node = graph.names[nodes[bad[0]]] if graph.names else int(nodes[bad[0]])
         raise ValueError(
             f"Labels must be finite and at most 1e300 in size, but node {node!r} has {values[bad[0]]}."
@@ -58,8 +59,10 @@ def read_labels(graph: Graph, labels: Any) -> Labels:
     return Labels(frozen(nodes), frozen(values))
 
 
-def _read_series(graph: Graph, series: Any) -> Any:
-    """A pandas Series is a column of the points' table if it fits, and otherwise indexed by node."""
+def by_node(graph: Graph, series: Any) -> Any:
+    """Pass on anything but a pandas Series, which is a column of the points' table if it fits, or else a dict."""
+    if not hasattr(series, "dropna") or series.ndim != 1:
+        return series
     if graph.names or len(series) != graph.n:
         return series.dropna().to_dict()
     nodes = np.arange(graph.n)
@@ -70,8 +73,8 @@ def _read_series(graph: Graph, series: Any) -> Any:
         and (series.index != nodes).any()
     ):
         raise ValueError(
-            "The index of the labels lists the nodes out of order. "
-            "Pass labels.to_numpy() to go by position, or labels.to_dict() to go by the index."
+            "The index of the Series lists the nodes out of order. "
+            "Pass its .to_numpy() to go by position, or its .to_dict() to go by the index."
         )
     return series
 
@@ -83,18 +86,21 @@ def find_unreached(graph: Graph, labels: Labels) -> Mask:
     return frozen(~reached[graph.components])
 
 
-def fill_unreached(graph: Graph, labels: Labels, unreached: Mask, rule: str) -> Floats:
-    """Return a value for each unreached node. It is constant on each component, and so costs no energy."""
+def fill_unreached(
+    graph: Graph, labels: Labels, unreached: Mask, rule: str, is_driven: bool = False
+) -> Floats:
+    """Return a level for each unreached node, which is constant on each component. Without labels it is 0."""
     if rule not in ("raise", "mean", "nearest"):
         raise ValueError(f"unreached must be 'raise', 'mean' or 'nearest', not {rule!r}.")
-    if not unreached.any():
-        return np.empty(0)
+    if not unreached.any() or not len(labels):
+        return np.zeros(np.count_nonzero(unreached))
     if rule == "mean":
         return np.full(
             np.count_nonzero(unreached), labels.values.mean().clip(labels.values.min(), labels.values.max())
         )
     if rule == "raise":
-        raise ValueError(_unreached_message(graph, unreached))
+        cause = " With a source on them, the model is unbounded or leaves their level open." * is_driven
+        raise ValueError(_unreached_message(graph, unreached) + cause)
     if graph.points is None:
         raise ValueError("unreached='nearest' needs a graph with points. Use unreached='mean'.")
     distances, nearest = nearest_neighbors(graph.points[labels.nodes], 1, graph.points[unreached])

@@ -1,18 +1,20 @@
 """What all models share."""
 
-import math
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, as_floats, as_number
+from cvxplap.arrays import Floats, Indices, as_floats, as_number, frozen, tolerates_underflow
 from cvxplap.models.labels import Labels
-from cvxplap.program import Program, Term
-from cvxplap.program.program import exp
+from cvxplap.program import Program, Total
+from cvxplap.program.posedness import find_contradiction, find_runaway_level, find_runaway_part
 
 if TYPE_CHECKING:
     import cvxpy as cp
+
+_MOST_NAMED = 5  # nodes, in a message
 
 
 class Model:
@@ -37,16 +39,24 @@ class Model:
 
     def objective(self, values: ArrayLike) -> float:
         """Return the objective at `values`, whether or not they meet the constraints."""
-        return exp(self.log_objective(self.read_values(values)))
+        return float(self.total(self.read_values(values)))
 
-    def log_objective(self, values: Floats) -> float:
-        """Return the logarithm of the objective, which itself may leave the floating-point range."""
-        return self.program.log_objective(self.program.anchored(values))
+    @tolerates_underflow
+    def total(self, values: Floats) -> Total:
+        """Return the objective in a form that holds even where it leaves the floating-point range."""
+        return self.program.objective(self.program.anchored(values))
 
     def violation(self, values: Floats) -> float:
-        """Return the largest distance of a constrained value from its label."""
-        return float(np.fmax.reduce(np.abs(values - self.program.known[: len(values)]), initial=0))
+        """Return the largest distance by which the values miss a label that is imposed, or another constraint."""
+        program = self.program
+        missed = program.violation(program.anchored(values))
+        return (
+            missed
+            if program.centring is None
+            else max(missed, float(np.abs(program.own(values) - values).max()))
+        )
 
+    @tolerates_underflow
     def to_cvxpy(self) -> "tuple[cp.Problem, cp.Expression]":
         """Return the model as a CVXPY problem on power cones, and its unknown f in the units of the labels.
 
@@ -54,19 +64,62 @@ class Model:
         the energy: `model.objective(f.value)` is. At p = inf it is the linear program for the Lipschitz
         constant, of whose many minimizers `solve` returns a particular one.
         """
-        from cvxplap.models.estimate import estimate
         from cvxplap.program.cones import ConeProgram
+        from cvxplap.solvers.conic import estimate
 
         cones = ConeProgram(self.program, estimate(self.program))
         return cones.problem, cones.f
 
     def sum_by_label(self, on_nodes: Floats) -> Floats:
         """Add up an array over the program's nodes that are fixed at each label."""
-        anchors = on_nodes[self.program.size :]
-        return anchors if anchors.size else on_nodes[self.labels.nodes]
+        is_imposed = getattr(self, "lam", None) is None
+        return (
+            on_nodes[self.labels.nodes] if is_imposed else on_nodes[self.program.size :][: len(self.labels)]
+        )
+
+    def name(self, node: int) -> Hashable:
+        """Return what the user calls a node."""
+        return int(node)
+
+    def listed(self, nodes: Indices) -> str:
+        """Name some nodes, for a message."""
+        shown = ", ".join(repr(self.name(node)) for node in nodes[:_MOST_NAMED])
+        more = f" and {len(nodes) - _MOST_NAMED:,} more" if len(nodes) > _MOST_NAMED else ""
+        return f"node{'s' * (len(nodes) > 1)} {shown}{more}"
+
+    def refuse_if_ill_posed(self, values: Floats | None = None) -> None:
+        """Raise ValueError if the model is shown to have no minimizer. A failed solve's `values` can help."""
+        program = self.program
+        if values is not None and (cycle := find_contradiction(program)) is not None:
+            raise ValueError(
+                f"The model is infeasible: the constraints on {self.listed(cycle[cycle < program.size])} "
+                "contradict each other."
+            )
+        if runaway := find_runaway_part(program) if values is None else find_runaway_level(program, values):
+            nodes, side = runaway
+            raise ValueError(
+                f"The model is unbounded: moving {self.listed(nodes)} {'up' if side > 0 else 'down'} lowers the "
+                "objective without end, because nothing holds back all of the source there. Label or bound one "
+                "of them, or make the source on them smaller or sum to 0."
+            )
 
     def _repr_markdown_(self) -> str:
         return f"`{self!r}`\n\n$${self.formula}$$"
+
+
+class Composite(Model):
+    """Any sum of terms, given as a program."""
+
+    def __init__(self, program: Program) -> None:
+        fixed = np.flatnonzero(~program.free[: program.size])
+        self.labels, self.p = Labels(frozen(fixed), frozen(program.known[fixed])), program.degrees[1]
+        self.formula = r"\min_f\ \sum w\,\varphi(z)"
+        self.program = program
+        self.refuse_if_ill_posed()
+
+    def __repr__(self) -> str:
+        terms = ", ".join(f"{len(term.weights):,} of {term.function}" for term in self.program.terms)
+        return f"Composite({self.program.size:,} values; {terms})"
 
 
 def read_values(values: ArrayLike, size: int, name: str) -> Floats:
@@ -84,10 +137,3 @@ def as_exponent(value: Any, name: str) -> float:
     if (exponent := as_number(value, name)) < 1:
         raise ValueError(f"{name} must be at least 1, not {value}: below 1 the problem is not convex.")
     return exponent
-
-
-def penalty_term(nodes: ArrayLike, size: int, q: float, lam: float) -> Term:
-    """Return λ Σ |f_i − y_i|^q, as edges from `nodes` to anchors that follow the model's `size` nodes."""
-    heads = np.array(nodes, np.int32)
-    anchors = np.arange(size, size + len(heads), dtype=np.int32)
-    return Term(heads, anchors, np.ones(len(heads)), q, math.log(lam))

@@ -5,9 +5,9 @@ from typing import Any
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from cvxplap.answers import Solution
 from cvxplap.models import Model
 from cvxplap.models.picture import draw_model
-from cvxplap.solving import Solution
 
 
 def plot_solution(

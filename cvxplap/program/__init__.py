@@ -1,6 +1,20 @@
-"""The canonical form to which every model lowers, its reduction, and its statement in CVXPY."""
+"""The one form to which every model lowers: convex functions of differences."""
 
-from cvxplap.program.program import Flow, Program, Term
-from cvxplap.program.reduction import Reduction
+from cvxplap.program.flow import Flow
+from cvxplap.program.functions import Function, Huber, Linear, OneSided, Power, Steepest, Wall
+from cvxplap.program.program import Program
+from cvxplap.program.term import Term, Total
 
-__all__ = ["Flow", "Program", "Reduction", "Term"]
+__all__ = [
+    "Flow",
+    "Function",
+    "Huber",
+    "Linear",
+    "OneSided",
+    "Power",
+    "Program",
+    "Steepest",
+    "Term",
+    "Total",
+    "Wall",
+]

@@ -13,8 +13,8 @@ import scipy.sparse as sp
 
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.compiled import compiled
-from cvxplap.linalg import solve_laplacian
 from cvxplap.program import Program
+from cvxplap.solvers.harmonic import solve_laplacian
 
 
 class Network(NamedTuple):
@@ -29,14 +29,10 @@ class Network(NamedTuple):
     @classmethod
     def of(cls, program: Program) -> Self:
         """Restate a program for labels between 0 and 1."""
-        (low, high), (heads, tails), terms = program.bounds, program.edges, program.terms
-        logs = np.concatenate(
-            [
-                np.log(term.weights * term.p) + term.log_factor + term.p * math.log(high - low)
-                for term in terms
-            ]
-        )
-        powers = np.concatenate([np.full(len(term.weights), term.p) for term in terms])
+        (low, high), (heads, tails), terms = program.enclosure.levels, program.edges, program.terms
+        powers = np.concatenate([np.full(len(term.weights), term.function.degree) for term in terms])
+        logs = np.concatenate([np.log(term.weights) + term.log_factor for term in terms])
+        logs += np.log(powers) + powers * math.log(high - low)
         live = program.free[heads] | program.free[tails]
         weights = np.exp(np.maximum(logs[live] - logs[live].max(), -600))
         return cls(heads[live], tails[live], weights, powers[live], program.free)

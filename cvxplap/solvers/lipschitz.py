@@ -1,158 +1,84 @@
-"""The absolutely minimal Lipschitz extension, by steepest paths.
+"""The solver for p = inf: the limit of the minimizers as p grows, with the walks that prove its objective.
 
-The steepest path of free nodes between two fixed ones must fall evenly. Fixing it, then the next steepest,
-and so on gives the extension. As Kyng, Rao, Sachdeva and Spielman observe, the paths can be found in the
-manner of quicksort: two searches keep just the nodes that lie on a path steeper than some pivot.
-
-Heights are 60-bit integers, so every comparison of slopes is exact, and no tie can stall the method.
+Every solver's name gets this method: the linear program has many minimizers, and misses this one.
 """
+
+import math
+from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from cvxplap.arrays import Floats, Indices, Mask
-from cvxplap.compiled import compiled
+from cvxplap.arrays import Floats
+from cvxplap.certificates import extension as proofs
+from cvxplap.program import Flow, Program, Term
+from cvxplap.rounding import ROUNDING
+from cvxplap.solvers.iterate import Iterate, Request
+from cvxplap.solvers.label_fit import Walk, fit_labels
+from cvxplap.solvers.steepest_paths import extend
 
-_TOP = 2**60
-_NEVER = 2**62
-
-
-def extend(links: sp.csr_array, known: Floats) -> Floats:
-    """Fill the NaNs of `known`, each with the midrange of its neighbours. `links` must be symmetric."""
-    free, labels = np.isnan(known), np.unique(known[~np.isnan(known)])
-    if len(labels) == 1 or not free.any():
-        return np.where(free, labels[0], known)
-    levels = (labels - labels[0]) / (labels[-1] - labels[0]) * _TOP
-    order = reverse_cuthill_mckee(links, symmetric_mode=True)  # for the cache
-    links = links[order][:, order]
-    heights = np.where(free, 0, levels[labels.searchsorted(np.nan_to_num(known, nan=labels[0]))])
-    heights = heights[order].astype(np.int64)
-    _fix_all(links.indptr.astype(np.uint32), links.indices.astype(np.uint32), heights, free[order])
-    values = np.empty(len(known))
-    values[order] = np.interp(heights, np.floor(levels), labels)  # a plateau gets its label exactly
-    return np.where(free, values, known)
+_MIDRANGE = 1e-12  # of the range: how far a value may be from the middle of its neighbours
 
 
-@compiled
-def _fix_all(starts: Indices, links: Indices, heights: Indices, free: Mask) -> None:
-    """Work off tasks (first, last, slope): fix each path among nodes[first:last] that is at least so steep.
-
-    Side 0 of each array looks uphill. Side 1 looks downhill, and holds negated heights.
-    """
-    n = len(free)
-    borders, needs = np.full((2, n), -_NEVER), np.full(n, _NEVER)
-    cones, hops = np.empty((2, n), np.int64), np.empty((2, n), np.int64)
-    nodes, places, waiting = np.arange(n), np.arange(n), np.zeros(n, np.bool_)
-    for node in np.flatnonzero(~free):
-        _announce(node, heights[node], starts, links, borders)
-    tasks = [(0, n, 0)]
-    while tasks:
-        first, last, slope = tasks.pop()
-        steep = nodes[first:last][free[nodes[first:last]]]
-        for side in range(2):
-            lowest = _NEVER
-            for node in steep:
-                lowest = min(lowest, slope - borders[1, node])
-            for node in steep:
-                needs[node] = -cones[0, node] if side else lowest
-            steep = _spread_cones(steep, slope, starts, links, borders[side], needs, cones[side], hops[side])
-        for node in steep:
-            waiting[node] = True
-        for seed in steep:
-            if not waiting[seed]:
-                continue
-            last = _gather_component(seed, first, starts, links, waiting, nodes, places)
-            pivot = _pivot(nodes[first:last], slope, cones, hops)
-            if pivot > slope:
-                tasks.append((first, last, slope))
-                tasks.append((first, last, pivot))
-            else:
-                for node in nodes[first:last]:
-                    spare = cones[0, node] + cones[1, node]  # what rounding the slope down has left over
-                    heights[node] = cones[0, node] - spare * hops[0, node] // (hops[0, node] + hops[1, node])
-                    free[node] = False
-                    _announce(node, heights[node], starts, links, borders)
-            first = last
+def accepts(program: Program, request: Request) -> bool:
+    """It takes the programs whose answer is a Lipschitz extension."""
+    return program.extension is not None
 
 
-@compiled
-def _announce(node: int, height: int, starts: Indices, links: Indices, borders: Indices) -> None:
-    """Keep each node's highest and lowest fixed neighbour up to date."""
-    for other in links[starts[node] : starts[node + 1]]:
-        borders[0, other] = max(borders[0, other], height)
-        borders[1, other] = max(borders[1, other], -height)
+def iterates(program: Program, request: Request) -> Iterator[Iterate]:
+    """Yield the extension of the fixed values or, under a penalty, of ever better fits to the labels."""
+    assert program.extension is not None
+    edges, links, known = program.extension, proofs.links_of(program), program.known[: program.size]
+    if edges in program.terms:
+        values = extend(links, known)
+        walk = proofs.steepest_walk(program, links, values)
+        amounts = _along_edges(edges, program.size, [walk], np.ones(1))
+        flow = Flow.of(amounts, np.abs(amounts), edges.log_factor - math.log(max(len(walk) - 1, 1)))
+        gap, steepest = (
+            proofs.prove_walk_gap(program, values, walk),
+            np.abs(edges.differences(values)).max(initial=0),
+        )
+        yield _described(program, links, Iterate(values, flow, "", gap=gap), steepest)
+        return
+    walls, penalty = sorted(program.terms, key=lambda term: not term.function.is_constraint)
+    labels, limit = np.full(program.size, np.nan), float(walls.upward()[2].min(initial=math.inf))
+    labels[penalty.heads] = program.known[penalty.tails]
+    for fitted, walks, fit in fit_labels(links, penalty, labels, limit, request):
+        values = program.anchored(extend(links, np.where(np.isnan(labels), known, fitted)))
+        count, top = len(penalty.heads), int(fit.exponents.max())
+        amounts = np.ldexp(fit.amounts, fit.exponents - top)
+        along = _along_edges(edges, program.size, walks, amounts[count:])
+        parts = {walls: np.r_[along, -along].clip(0), penalty: amounts[:count]}
+        amounts = np.concatenate([parts[term] for term in program.terms])
+        holds = np.concatenate(
+            [np.abs(parts[term]) if term is walls else np.full(count, np.inf) for term in program.terms]
+        )
+        misfit = np.abs(penalty.differences(values)).max() / (4 * penalty.function.degree)
+        yield _described(
+            program, links, Iterate(values, Flow.of(amounts, holds, fit.log_unit, top), ""), misfit
+        )
 
 
-@compiled
-def _spread_cones(
-    nodes: Indices,
-    slope: int,
-    starts: Indices,
-    links: Indices,
-    borders: Indices,
-    needs: Indices,
-    cones: Indices,
-    hops: Indices,
-) -> Indices:
-    """Set cones[i] to the greatest (fixed height − slope · hops), and return where that meets needs[i].
-
-    All edges are equally long, so a sorted list of sources and a plain queue do the work of Dijkstra's heap.
-    """
-    sources = nodes[borders[nodes] - slope >= needs[nodes]]
-    sources = sources[np.argsort(-borders[sources])]
-    queue, taken, read, written = np.empty(len(nodes), np.int64), 0, 0, 0
-    while taken < len(sources) or read < written:
-        if read == written or (taken < len(sources) and borders[sources[taken]] >= cones[queue[read]]):
-            node, taken = sources[taken], taken + 1
-            if needs[node] < _NEVER:
-                cones[node], hops[node], needs[node], queue[written] = borders[node] - slope, 1, _NEVER, node
-                written += 1
-            continue
-        node, read = queue[read], read + 1
-        height = cones[node] - slope
-        for link in range(starts[node], starts[node + 1]):
-            other = links[link]
-            if height >= needs[other]:
-                cones[other], hops[other], needs[other] = height, hops[node] + 1, _NEVER
-                queue[written] = other
-                written += 1
-    for node in nodes:
-        needs[node] = _NEVER
-    return queue[:written]
+def _described(program: Program, links: sp.csr_array, iterate: Iterate, length: float) -> Iterate:
+    """Test the midrange equation. `length` is the change of a value that would change the objective by itself."""
+    values = iterate.values[: program.size]
+    residual, noise = (
+        proofs.midrange_residual(program, links, values),
+        ROUNDING / 4 * np.abs(iterate.values).max(),
+    )
+    note = f"Each free value is within {residual:.1e} of the midrange of its neighbours."
+    stopped = "" if residual <= _MIDRANGE * np.ptp(values) + noise else note
+    leeway = float(noise / length) if length else 0.0
+    return iterate._replace(
+        solver="steepest paths", note=note, stopped=stopped, is_settled=True, leeway=leeway
+    )
 
 
-@compiled
-def _gather_component(
-    seed: int, first: int, starts: Indices, links: Indices, waiting: Mask, nodes: Indices, places: Indices
-) -> int:
-    """Swap the waiting nodes that are connected to `seed` into nodes[first:last], and return `last`."""
-    waiting[seed] = False
-    _swap_into(seed, first, nodes, places)
-    read, last = first, first + 1
-    while read < last:
-        node, read = nodes[read], read + 1
-        for link in range(starts[node], starts[node + 1]):
-            if waiting[links[link]]:
-                waiting[links[link]] = False
-                _swap_into(np.int64(links[link]), last, nodes, places)
-                last += 1
-    return last
-
-
-@compiled
-def _swap_into(node: int, place: int, nodes: Indices, places: Indices) -> None:
-    evicted = nodes[place]
-    nodes[places[node]], places[evicted] = evicted, places[node]
-    nodes[place], places[node] = node, place
-
-
-@compiled
-def _pivot(nodes: Indices, slope: int, cones: Indices, hops: Indices) -> int:
-    """Return the slope of a middling one of the steeper paths just found, or `slope` if there is none."""
-    gains, count = np.empty(len(nodes), np.int64), 0
-    for node in nodes:
-        gains[count] = (cones[0, node] + cones[1, node]) // (hops[0, node] + hops[1, node])
-        count += gains[count] > 0
-    sample = gains[: count : 1 + count // 32].copy()
-    return slope + sample[np.argsort(sample)[len(sample) // 2]] if count else slope
+def _along_edges(edges: Term, size: int, walks: list[Walk], amounts: Floats) -> Floats:
+    """Return the walks' net flow from head to tail of each edge."""
+    steps = np.array([step for walk in walks for step in pairwise(walk)])
+    if not len(steps):
+        return np.zeros(len(edges.heads))
+    flows = sp.csr_array((np.repeat(amounts, [len(walk) - 1 for walk in walks]), steps.T), shape=(size, size))
+    return np.asarray((flows - flows.T)[edges.heads, edges.tails])

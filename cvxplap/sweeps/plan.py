@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from cvxplap.answers import solve
 from cvxplap.arrays import Floats, as_count, as_number
 from cvxplap.consistency.setups import Setup, model_class
 from cvxplap.graphs import Graph, connectivity_radius
@@ -15,7 +16,6 @@ from cvxplap.models import GraphModel, Penalized
 from cvxplap.models.continuum import Continuum, evaluate
 from cvxplap.models.model import as_exponent
 from cvxplap.models.truth import truth_at
-from cvxplap.solving import solve
 from cvxplap.sweeps.fingerprint import fingerprint
 from cvxplap.sweeps.sample import Curve, Method, ModelMaker, Sample
 

@@ -5,10 +5,10 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from cvxplap.answers.calls import as_solver
 from cvxplap.arrays import as_number, tolerates_underflow
 from cvxplap.consistency.setups import Setup
 from cvxplap.extras import require
-from cvxplap.solving.dispatch import as_solver
 from cvxplap.sweeps.folder import Folder
 from cvxplap.sweeps.plan import Plan
 from cvxplap.sweeps.sample import Method, Row, run_sample

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from cvxplap.answers import ConvergenceError, Solution, solve
 from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.consistency.errors import consistency_error
 from cvxplap.graphs import Graph, Kernel, connectivity_radius
 from cvxplap.graphs.neighbors import pairs_within
 from cvxplap.models import Constrained, GraphModel
-from cvxplap.solving import ConvergenceError, Solution, solve
 
 Row = dict[str, Any]
 ModelMaker = Callable[..., GraphModel]

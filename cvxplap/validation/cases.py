@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from cvxplap.answers import ConvergenceError, Solution, reference
 from cvxplap.arrays import as_count, as_floats, frozen, tolerates_underflow
 from cvxplap.models import Model
 from cvxplap.models.names import GRAPH_MODELS
-from cvxplap.solving import ConvergenceError, Solution, reference
 from cvxplap.validation.problems import problems
 
 

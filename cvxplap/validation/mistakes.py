@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from cvxplap.answers import ConvergenceError, Solution, solve
 from cvxplap.arrays import Floats
 from cvxplap.graphs import Graph
 from cvxplap.models import Constrained, GraphModel, Improved, Penalized
-from cvxplap.solving import ConvergenceError, Solution, solve
 
 P2 = "p = 2 solved instead"
 GAME = "the game-theoretic p-Laplacian solved instead"
@@ -109,11 +109,10 @@ def _looks_unfinished(exact: Solution, values: Floats, harmonic: Floats | None) 
     free, errors = program.free[: program.size], values - exact.values
     if np.abs(errors[~free]).max(initial=0) > NEARER * np.abs(errors).max():
         return False  # more iterations would not put a label back
-    log_objective, log_least = (program.log_objective(program.anchored(f)) for f in (values, exact.values))
-    if log_objective < log_least + 0.05:
+    if exact.model.total(values).above(exact.model.total(exact.values)) < 0.05:
         return True
     error = errors[free]
-    for start in (0, np.mean(exact.model.labels.values), np.mean(program.bounds), harmonic):
+    for start in (0, np.mean(exact.model.labels.values), np.mean(program.enclosure.levels), harmonic):
         if start is not None:
             way = (start - exact.values)[free]
             length, left = np.linalg.norm(way), np.linalg.norm(error)

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cvxplap.answers import Solution, certify
 from cvxplap.arrays import Floats, frozen
 from cvxplap.models import GraphModel, Model
-from cvxplap.solving import Solution, certify
 from cvxplap.validation.cases import Case
 from cvxplap.validation.mistakes import find_mistakes
 
@@ -74,7 +74,7 @@ class Result:
 
 def label_range(model: Model) -> float:
     """Return the unit of tolerances: the spread of the fixed values or, if they are all equal, their size."""
-    low, high = model.program.bounds
+    low, high = model.program.enclosure.levels
     return high - low or abs(high) or 1.0
 
 
@@ -113,7 +113,7 @@ def _measure(case: Case, values: Floats, tol: float) -> Result:
         verdict, reason = "passed", ""
     elif least > tol:
         verdict, reason = "failed", _contrast(exact, values, exact.values)
-    elif exact.error_bound == math.inf and any(term.p == 1 for term in program.terms):
+    elif exact.error_bound == math.inf and any(term.function.is_bounded for term in program.terms):
         verdict, reason = _judge_objective(exact, feasible, gap, tol)
     else:
         extent = (
@@ -127,9 +127,7 @@ def _judge_objective(exact: Solution, values: Floats, gap: float, tol: float) ->
     """Judge by the objective alone, since any of many minimizers is right."""
     if gap <= tol:
         return "passed", ""
-    program = exact.model.program
-    theirs, ours = (program.log_objective(program.anchored(f)) for f in (values, exact.values))
-    excess = -math.expm1(min(ours - theirs, 0))
+    excess = exact.model.total(values).above(exact.model.total(exact.values))
     if excess > tol + 1e-12:  # the rounding of two objectives
         return (
             "failed",

@@ -1,0 +1,82 @@
+"""The bound on every value where a norm couples several edges.
+
+Let r_g = ∇φ_g(z_g) − J_g for a balanced flow J, and let e = z − z* be the error. The true flow balances too, so
+Σ κ_g ‖e_g‖² ≤ Σ r_g · e_g, and hence Σ κ_g ‖e_g‖² ≤ B = Σ ‖r_g‖² / κ_g. By Cauchy and Schwarz, the error of a value
+is at most √(B R), where R sums spacing² / κ along a path to a fixed node.
+"""
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats, Indices, joined
+from cvxplap.certificates.balance import BalancedFlow, by_group, log_loads
+from cvxplap.certificates.misfits import factor_doubts, log_radius
+from cvxplap.program import Program, Term
+from cvxplap.program.differences import norms
+from cvxplap.rounding import ROUNDING
+
+_MARGIN = 1 + 1e-6  # far more than the rounding of the few steps that follow the residuals
+
+
+def bound_from_residuals(program: Program, values: Floats, balanced: BalancedFlow, misfits: Floats) -> float:
+    """Return the bound, or NaN or infinity. A plain edge without `misfits` has no residual, whatever its κ."""
+    if log_radius(program, balanced) > -math.inf:
+        return math.inf
+    flow, budgets, allowed, conductances = balanced.flow, [], [], []
+    arrays = map(program.split, (flow.amounts, flow.exponents, misfits))
+    for term, doubt, amounts, exponents, misfit in zip(
+        program.terms, factor_doubts(program, flow.log_unit), *arrays, strict=True
+    ):
+        z, log_weights = term.differences(values), np.log(term.weights) + term.log_factor
+        log_sizes = np.log(term.function.sizes(z))
+        log_curvatures, log_radii = term.function.log_convexity(log_sizes)
+        log_residuals = _log_residuals(term, z, *by_group(term, amounts, exponents), flow.log_unit, doubt)
+        counts = np.zeros(len(log_weights), bool)
+        counts[term.touching(program.free)] = True
+        counts &= (misfit[0] > 0) | (term.function.degree > 1) & ~term.function.is_bounded
+        budgets.append(
+            (log_weights + 2 * log_residuals - log_curvatures)[counts & (log_residuals != -np.inf)]
+        )
+        allowed.append((log_weights + log_curvatures + 2 * log_radii)[counts & (log_radii < np.inf)])
+        if term.function.degree == 1 and counts.any():
+            return math.inf
+        conductances.append(
+            np.where(counts, log_weights + log_curvatures, -np.inf)
+            - 2 * np.log(np.abs(np.ones((1, 1)) if term.spacing is None else term.spacing))
+        )
+    log_budget = float(np.logaddexp.reduce(joined(budgets), initial=-np.inf))
+    # Each κ holds only within a radius, which the errors cannot leave if even a quarter of it is too dear.
+    if not (joined(allowed) > log_budget + math.log(4 * _MARGIN)).all():
+        return math.inf
+    return _MARGIN * float(np.exp((log_budget + _log_resistance(program, joined(conductances))) / 2))
+
+
+def _log_residuals(
+    term: Term, z: Floats, amounts: Floats, exponents: Indices, log_unit: float, doubt: float
+) -> Floats:
+    """Bound log(‖r‖ / w) from above."""
+    sizes, flows = term.function.sizes(z), norms(amounts)
+    log_slopes, loads = (
+        term.function.log_slope(np.log(sizes)),
+        log_loads(term, flows, exponents, log_unit, 0.0, 1),
+    )
+    larger = np.maximum(log_slopes, loads)
+    gradient = np.where(sizes > 0, z / sizes * np.exp(log_slopes - larger), 0)
+    carried = np.where(flows > 0, amounts / flows * np.exp(loads - larger), 0)
+    error = 2 * doubt + 4 * ROUNDING * (np.abs(larger) + term.function.degree + 3)
+    return np.where(larger == -np.inf, -np.inf, larger + np.log(norms(gradient - carried) + error))
+
+
+def _log_resistance(program: Program, log_conductances: Floats) -> float:
+    """Return the logarithm of the longest of the shortest paths to a fixed node. Parallel edges conduct together."""
+    from scipy.sparse.csgraph import dijkstra
+
+    top, size = log_conductances.max(), len(program.known)
+    conductances = np.exp(log_conductances - top)
+    conductances[conductances < np.finfo(float).tiny] = 0  # too few digits to trust
+    network = sp.csr_array((conductances, program.edges), shape=(size, size))
+    network.eliminate_zeros()
+    network.data = 1 / network.data
+    return float(np.log(dijkstra(network, False, np.flatnonzero(~program.free), min_only=True).max()) - top)

@@ -1,0 +1,111 @@
+"""Groups of differences along edges."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats, Indices, frozen, read_only
+from cvxplap.compiled import compiled
+from cvxplap.rounding import two_sum
+
+
+@dataclass(frozen=True, eq=False)
+class Differences:
+    """z = (f[heads] − f[tails] − offsets) / spacing, as k rows of G groups. On a graph k = 1.
+
+    Attributes
+    ----------
+    heads, tails : (k G,) int32 arrays
+    offsets : (k G,) array or None
+    spacing : (k, G) array or None
+        The length of each edge. If k = 1 it can only be ±1, and says which way the edge counts.
+    """
+
+    heads: Indices
+    tails: Indices
+    offsets: Floats | None = None
+    spacing: Floats | None = None
+
+    def __post_init__(self) -> None:
+        # Always read-only, so that each loop is compiled for one kind of array.
+        for array in (self.heads, self.tails, self.offsets):
+            if array is not None:
+                frozen(array)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Differences, (self.heads, self.tails, self.offsets, self.spacing)
+
+    @property
+    def width(self) -> int:
+        """The number k of differences in each group."""
+        return 1 if self.spacing is None else len(self.spacing)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(k, G)."""
+        return self.width, len(self.heads) // self.width
+
+    def subset(self, groups: Indices | slice) -> Self:
+        """Return only these groups."""
+
+        def pick(array: Any) -> Any:
+            return (
+                None if array is None else np.ascontiguousarray(array.reshape(self.shape)[:, groups]).ravel()
+            )
+
+        spacing = None if self.spacing is None else pick(self.spacing).reshape(self.width, -1)
+        return type(self)(pick(self.heads), pick(self.tails), pick(self.offsets), spacing)
+
+    def rises(self, values: Floats, out: Floats | None = None, *, offset: bool = True) -> Floats:
+        """Return f[heads] − f[tails] − offsets, of shape (k, G), each to 3 units in its own last place."""
+        out = np.empty(self.shape) if out is None else out
+        ends = self.heads.view(np.uint32), self.tails.view(np.uint32)
+        if offset and self.offsets is not None:
+            _subtract_with_offsets(*ends, self.offsets, read_only(values), out.ravel())
+        else:
+            _subtract(*ends, read_only(values), out.ravel())
+        return out
+
+    def __call__(self, values: Floats, out: Floats | None = None, *, offset: bool = True) -> Floats:
+        """Return z or, without the `offset`, its change under a step."""
+        z = self.rises(values, out, offset=offset)
+        if self.spacing is not None:
+            z /= self.spacing
+        return z
+
+    def on_edges(self, derivative: Floats) -> Floats:
+        """Turn a derivative in z into one in f[head] − f[tail]."""
+        return derivative if self.spacing is None else derivative / self.spacing
+
+    def matrices(self, n: int) -> list[sp.csr_array]:
+        """Return the k matrices that take a step of n values to the change in each row of z."""
+        m, (width, groups) = len(self.heads), self.shape
+        slopes = self.on_edges(np.ones(self.shape)).ravel()
+        entries = (
+            np.column_stack([slopes, -slopes]).ravel(),
+            np.column_stack([self.heads, self.tails]).ravel(),
+        )
+        matrix = sp.csr_array((*entries, np.arange(0, 2 * m + 1, 2)), shape=(m, n))
+        return [matrix[row * groups : (row + 1) * groups] for row in range(width)]
+
+
+def norms(z: Floats) -> Floats:
+    """Return the Euclidean norm of each column."""
+    return np.abs(z[0]) if len(z) == 1 else np.hypot.reduce(z)
+
+
+@compiled
+def _subtract(heads: Indices, tails: Indices, values: Floats, out: Floats) -> None:
+    for edge in range(len(out)):
+        out[edge] = values[heads[edge]] - values[tails[edge]]
+
+
+@compiled
+def _subtract_with_offsets(
+    heads: Indices, tails: Indices, offsets: Floats, values: Floats, out: Floats
+) -> None:
+    for edge in range(len(out)):
+        rise, lost = two_sum(values[heads[edge]], -values[tails[edge]])
+        out[edge] = (rise - offsets[edge]) + lost

@@ -1,0 +1,119 @@
+"""What a convex function φ of a difference z must say about itself.
+
+φ(z) is a profile g of the size s = ‖z‖, with g(0) = 0. A one-sided function is 0 for z < 0 instead. Sizes,
+values and slopes are passed as logarithms, because at large p they leave the floating-point range.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from cvxplap.arrays import Floats
+from cvxplap.logs import log_sum
+from cvxplap.program.differences import Differences, norms
+from cvxplap.program.functions.stand_in import StandIn
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+POWER, SECOND_ORDER = "power cones", "second-order cones"
+
+
+class Cones(NamedTuple):
+    """A term in CVXPY. `dual` gives the multipliers of its rows after a solve; without it, φ′ stands in."""
+
+    cost: "cp.Expression | float"
+    constraints: "Sequence[cp.Constraint]" = ()
+    dual: Callable[[], Floats] | None = None
+
+
+class Function:
+    """The defaults describe a kink: a function that is linear on either side of 0."""
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        """The least and the greatest slope. Each is 0, ±1 or infinite, so that a weight times it is exact."""
+        raise NotImplementedError
+
+    @property
+    def degree(self) -> float:
+        """The greatest power of s that g resembles anywhere. It is 1 for a kink, and for nothing else."""
+        return 1.0
+
+    @property
+    def is_even(self) -> bool:
+        """Whether φ(−z) = φ(z)."""
+        return self.slopes[0] == -self.slopes[1]
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the slope, and so the flow, has only one value."""
+        return self.slopes[0] == self.slopes[1]
+
+    @property
+    def is_constraint(self) -> bool:
+        """Whether φ is infinite for z > 0."""
+        return self.degree == 1 and self.slopes[1] == math.inf
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether a flow can reach an end of its range."""
+        return self.slopes != (-math.inf, math.inf)
+
+    def sizes(self, z: Floats) -> Floats:
+        """Return s for each column of z, or 0 on a side where φ vanishes."""
+        return np.maximum(z[0], 0) if self.slopes[0] == 0 else norms(z)
+
+    def log_total(self, z: Floats, log_weights: Floats) -> tuple[float, float]:
+        """Return log Σ w |φ(z)|, and Σ w φ(z) as a share of that sum."""
+        logs = self.log_value(np.log(self.sizes(z)))
+        logs += log_weights
+        if not math.isfinite(top := logs.max()):
+            return top, 1.0
+        logs -= top
+        return top + math.log(np.exp(logs, out=logs).sum()), 1.0
+
+    def combine(self, logs: list[float]) -> float:
+        """Return the logarithm of a term's value from those of its blocks."""
+        return log_sum(logs)
+
+    def log_value(self, log_sizes: Floats) -> Floats:
+        """Return log g(s)."""
+        return log_sizes
+
+    def log_slope(self, log_sizes: Floats) -> Floats:
+        """Return log g′(s)."""
+        return np.where(log_sizes > -np.inf, 0.0, -np.inf)
+
+    def log_inverse(self, log_slopes: Floats, side: int) -> Floats:
+        """Bound, from above (side 1) or below (−1), the logarithm of the least s at which g has these slopes."""
+        return np.full(len(log_slopes), -np.inf)
+
+    def log_conjugate(self, log_slopes: Floats) -> Floats:
+        """Bound log(g*(y) / y) from above, for slopes y within their range. g* is the convex conjugate."""
+        return np.full(len(log_slopes), -np.inf)
+
+    def log_convexity(self, log_sizes: Floats) -> tuple[Floats, Floats | float]:
+        """Return log κ and log R such that (∇φ(z) − ∇φ(z − e)) · e ≥ κ ‖e‖² whenever ‖e‖ ≤ R."""
+        return np.full(len(log_sizes), -np.inf), math.inf
+
+    def stand_in(self, edges: Differences, weights: Floats, log_factor: float, scale: float) -> StandIn:
+        """Return the smooth function that Newton's method minimizes in place of a term, in z / scale."""
+        raise NotImplementedError
+
+    def cones(self, rows: "list[cp.Expression]", units: Floats, log_weights: Floats, encoding: str) -> Cones:
+        """State Σ w φ(z) in CVXPY, where `rows` hold z / units."""
+        raise NotImplementedError
+
+    def envelope(self, rows: "list[cp.Expression]") -> "tuple[cp.Variable, Cones]":
+        """Return a variable that is at least the size of each group of rows, and the cones that make it so."""
+        import cvxpy as cp
+
+        size = cp.Variable(rows[0].size, name="size")
+        if len(rows) > 1:
+            cone = cp.SOC(size, cp.vstack(rows))
+            return size, Cones(0.0, [cone], lambda: -np.reshape(cone.dual_value[1], (len(rows), -1)))
+        above, below = rows[0] <= size, -size <= (rows[0] if self.is_even else 0)
+        return size, Cones(0.0, [above, below], lambda: above.dual_value - self.is_even * below.dual_value)

@@ -1,0 +1,102 @@
+"""Huber's loss, for robust ranking and synchronization."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cvxplap.arrays import Floats
+from cvxplap.logs import LOG_2
+from cvxplap.program.differences import Differences
+from cvxplap.program.functions.function import Cones, Function
+from cvxplap.program.functions.stand_in import FLOOR, RESIDUAL_CURVATURE, StandIn
+from cvxplap.rounding import widened
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+@dataclass(frozen=True)
+class Huber(Function):
+    """φ(z) = z² / (2 M) up to |z| = M, and |z| − M / 2 beyond. That is CVXPY's `huber` over 2 M."""
+
+    M: float
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return -1.0, 1.0
+
+    @property
+    def degree(self) -> float:
+        return 2.0
+
+    def log_value(self, log_sizes: Floats) -> Floats:
+        beyond = log_sizes - math.log(self.M)
+        return log_sizes + np.where(beyond < 0, beyond - LOG_2, np.log1p(-np.exp(-np.abs(beyond)) / 2))
+
+    def log_slope(self, log_sizes: Floats) -> Floats:
+        return np.minimum(log_sizes - math.log(self.M), 0)
+
+    def log_inverse(self, log_slopes: Floats, side: int) -> Floats:
+        return widened(log_slopes + math.log(self.M), side, abs(math.log(self.M)))
+
+    def log_conjugate(self, log_slopes: Floats) -> Floats:
+        """g*(y) = M y² / 2."""
+        return widened(self.log_inverse(log_slopes, 1) - LOG_2, 1)
+
+    def log_convexity(self, log_sizes: Floats) -> tuple[Floats, Floats | float]:
+        room = self.M - np.exp(widened(log_sizes.copy(), 1))
+        return np.full(len(log_sizes), -math.log(self.M)), np.log(room.clip(0))
+
+    def stand_in(self, edges: Differences, weights: Floats, log_factor: float, scale: float) -> StandIn:
+        return HuberStandIn(edges, weights, log_factor + math.log(scale), self.M / scale)
+
+    def cones(self, rows: "list[cp.Expression]", units: Floats, log_weights: Floats, encoding: str) -> Cones:
+        import cvxpy as cp
+
+        shares, (size, cones) = np.exp(log_weights + np.log(units)), self.envelope(rows)
+        beyond = cp.Variable(len(shares), name="beyond", nonneg=True)
+        return cones._replace(cost=shares * units / (2 * self.M) @ cp.square(size - beyond) + shares @ beyond)
+
+
+class HuberStandIn(StandIn):
+    """The parabola is widened to the softness of the kinks.
+
+    Beyond it, the curvature is the slope of the line from the predicted flow at z = 0 to the true flow at z.
+    That is 0 once the two agree, and until then keeps a step from overshooting the parabola.
+    """
+
+    needs_sharpening = True
+
+    def __init__(self, edges: Differences, weights: Floats, log_factor: float, width: float) -> None:
+        super().__init__(edges, weights, log_factor)
+        self._true_width = width
+
+    def move_to(self, values: Floats) -> float:
+        self._width = max(self._true_width, 0 if self.stage.is_sharp else self.stage.softness)
+        return super().move_to(values) + math.log(min(self.stage.span / self._width, 1))
+
+    def _at(self, z: Floats) -> tuple[float, Floats]:
+        """Return the value and the flow."""
+        inner = z.clip(-self._width, self._width)
+        flow = inner * (self._capacities / self._width)
+        return float(np.sum(flow * (z - inner / 2))), flow
+
+    def linearize(self, log_unit: float, dual_unit: float) -> float:
+        self._capacities, sizes = self.scaled_weights(log_unit), np.abs(self.z)
+        loads = (self.flow * dual_unit * np.sign(self.z) / self._capacities).clip(-1, 1 - RESIDUAL_CURVATURE)
+        shares = np.where(sizes <= self._width, 1, 1 - loads)
+        self.hessian = np.maximum(shares * self._capacities / np.maximum(sizes, self._width), 2.0**FLOOR)
+        value, self.flow = self._at(self.z)
+        return value
+
+    def along(self, t: float) -> tuple[float, float, float]:
+        value, flow = self._at(moved := self.z + t * self.dz)
+        second = np.sum((np.abs(moved) <= self._width) * self._capacities * self.dz**2) / self._width
+        return value, float(np.sum(flow * self.dz)), float(second)
+
+    def dual(self) -> tuple[Floats, Floats]:
+        is_inner = np.abs(self.z) <= self._width
+        flow = np.where(is_inner, self.flow, np.copysign(self._capacities, self.z))
+        return self.edges.on_edges(flow), self.hessian * is_inner

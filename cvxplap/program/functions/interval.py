@@ -1,0 +1,41 @@
+"""0 on an interval, and infinite outside: obstacles, monotonicity, limits on slopes and ties.
+
+An interval is two walls, one for each end, which are placed exactly by their offsets or by fixed nodes.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cvxplap.arrays import Floats
+from cvxplap.program.differences import Differences
+from cvxplap.program.functions.function import Cones, Function
+from cvxplap.program.functions.kink import KinkStandIn
+from cvxplap.program.functions.stand_in import StandIn
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+
+@dataclass(frozen=True)
+class Wall(Function):
+    """The constraint z ≤ 0. It adds nothing to the objective: `Program.violation` says whether it holds."""
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return 0.0, math.inf
+
+    def log_value(self, log_sizes: Floats) -> Floats:
+        return np.full(len(log_sizes), -np.inf)
+
+    def log_slope(self, log_sizes: Floats) -> Floats:
+        return self.log_value(log_sizes)
+
+    def stand_in(self, edges: Differences, weights: Floats, log_factor: float, scale: float) -> StandIn:
+        return KinkStandIn(edges, weights, log_factor, self.slopes)
+
+    def cones(self, rows: "list[cp.Expression]", units: Floats, log_weights: Floats, encoding: str) -> Cones:
+        wall = rows[0] <= 0
+        return Cones(0.0, [wall], lambda: wall.dual_value)

@@ -1,0 +1,53 @@
+"""φ(z) = max(z, 0)^p, for p ≥ 1: directed graphs, and hinge and quantile losses."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cvxplap.arrays import Floats, frozen
+from cvxplap.program.differences import Differences
+from cvxplap.program.functions.power import Power, PowerStandIn
+from cvxplap.program.functions.stand_in import RESIDUAL_CURVATURE, StandIn
+
+
+@dataclass(frozen=True)
+class OneSided(Power):
+    """φ(z) = max(z, 0)^p. Its profile is that of `Power`."""
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return 0.0, super().slopes[1]
+
+    def log_convexity(self, log_sizes: Floats) -> tuple[Floats, Floats | float]:
+        log_curvatures, log_radii = super().log_convexity(log_sizes)
+        return log_curvatures, np.minimum(log_radii, log_sizes)
+
+    def stand_in(self, edges: Differences, weights: Floats, log_factor: float, scale: float) -> StandIn:
+        if self.p == 1:
+            return super().stand_in(edges, weights, log_factor, scale)
+        return OneSidedStandIn(edges, weights, log_factor + self.p * math.log(scale), self.p)
+
+
+class OneSidedStandIn(PowerStandIn):
+    """Below 0 it is the mirror image of the power, with a weight that fades as the kinks grow sharp."""
+
+    needs_sharpening = True
+
+    def move_to(self, values: Floats) -> float:
+        z = self.edges(values, out=self.z)
+        self._fade = 0.0 if self.stage.is_sharp else (self.stage.softness / self.stage.span) ** self.p
+        largest = max(z.max(), -z.min() * self._fade ** (1 / self.p), self.smoothing)
+        return self.log_factor + self.p * math.log(largest)
+
+    def weights_at(self, t: float) -> Floats:
+        return frozen(self.weights * np.where(self.z[0] + t * self.dz[0] >= 0, 1, self._fade))
+
+    def linearize(self, log_unit: float, dual_unit: float) -> float:
+        value = super().linearize(log_unit, dual_unit)
+        self.hessian += (self.z < 0) * (RESIDUAL_CURVATURE * self.flow.max(initial=0) / self.stage.span)
+        return value
+
+    def dual(self) -> tuple[Floats, Floats]:
+        flow, conductances = super().dual()
+        return np.where(self.z < 0, 0, flow), np.where(self.z < 0, 0, conductances)

@@ -1,0 +1,157 @@
+"""φ(z) = ‖z‖^p, for p ≥ 1."""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cvxplap.arrays import Floats, frozen
+from cvxplap.logs import LOG_2, exp, log
+from cvxplap.program.differences import Differences
+from cvxplap.program.functions import power_series
+from cvxplap.program.functions.function import SECOND_ORDER, Cones, Function
+from cvxplap.program.functions.kink import KinkStandIn
+from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage, StandIn
+from cvxplap.rounding import widened
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+_LEAST_SMOOTHING = 1e-18  # of the range: below rounding, but it keeps 0 out of the logarithm
+_EVEN_WEIGHTS = 0.01  # weights within this ratio need not follow the exponent
+_LARGEST_FRACTION = 1024  # beyond, CVXPY's second-order cones would round 1/p to 0
+
+
+@dataclass(frozen=True)
+class Power(Function):
+    """φ(z) = ‖z‖^p, of one difference or of the Euclidean norm of a group."""
+
+    p: float
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        return (-1.0, 1.0) if self.p == 1 else (-math.inf, math.inf)
+
+    @property
+    def degree(self) -> float:
+        return self.p
+
+    def log_value(self, log_sizes: Floats) -> Floats:
+        return self.p * log_sizes
+
+    def log_slope(self, log_sizes: Floats) -> Floats:
+        return super().log_slope(log_sizes) if self.p == 1 else math.log(self.p) + (self.p - 1) * log_sizes
+
+    def log_inverse(self, log_slopes: Floats, side: int) -> Floats:
+        if self.p == 1:
+            return super().log_inverse(log_slopes, side)
+        log_p = math.log(self.p)
+        return widened((log_slopes - log_p) / (self.p - 1), side, log_p / (self.p - 1))
+
+    def log_conjugate(self, log_slopes: Floats) -> Floats:
+        """g*(y) = (1 − 1/p) y s, where g′(s) = y."""
+        if self.p == 1:
+            return super().log_conjugate(log_slopes)
+        log_share = math.log((self.p - 1) / self.p)
+        # The margin that `log_inverse` leaves also covers this addition, but for the share's own rounding.
+        return self.log_inverse(log_slopes, 1) + widened(np.array([log_share]), 1)
+
+    def log_convexity(self, log_sizes: Floats) -> tuple[Floats, Floats | float]:
+        if self.p == 1:
+            return super().log_convexity(log_sizes)
+        if self.p == 2:
+            return np.full(len(log_sizes), LOG_2), math.inf
+        if self.p > 2:
+            return math.log(self.p / 2) + (self.p - 2) * log_sizes, math.inf
+        # The curvature falls with s, so it is least at the far end of the radius.
+        log_radius = float(np.max(log_sizes, initial=-math.inf))
+        log_radius = log_radius if log_radius > -math.inf else 0.0
+        return math.log(self.p * (self.p - 1)) + (self.p - 2) * np.logaddexp(
+            log_sizes, log_radius
+        ), log_radius
+
+    def stand_in(self, edges: Differences, weights: Floats, log_factor: float, scale: float) -> StandIn:
+        log_factor += self.p * math.log(scale)
+        if self.p == 1 and edges.width == 1:
+            return KinkStandIn(edges, weights, log_factor, self.slopes)
+        return PowerStandIn(edges, weights, log_factor, self.p)
+
+    def cones(self, rows: "list[cp.Expression]", units: Floats, log_weights: Floats, encoding: str) -> Cones:
+        import cvxpy as cp
+
+        shares = np.exp(log_weights + self.p * np.log(units))
+        if self.p == 2 and self.is_even:
+            return Cones(cp.sum_squares(cp.hstack([cp.multiply(np.sqrt(shares), row) for row in rows])))
+        size, cones = self.envelope(rows)
+        if self.p == 1:
+            return cones._replace(cost=shares @ size)
+        if self.p == 2 or (encoding == SECOND_ORDER and self.p <= _LARGEST_FRACTION):
+            return cones._replace(cost=shares @ cp.power(size, self.p))
+        power = cp.Variable(len(shares), name="power")
+        cone = cp.PowCone3D(power, np.ones(len(shares)), size, 1 / self.p)
+        return Cones(shares @ power, [*cones.constraints, cone], cones.dual)
+
+
+class PowerStandIn(StandIn):
+    """The exponent `p` in place of the true one, and √(‖z‖² + smoothing²) in place of each norm.
+
+    It carries the true flow at the difference exp(`_log_length`), which follows the largest flow seen.
+    """
+
+    def __init__(self, edges: Differences, weights: Floats, log_factor: float, p: float) -> None:
+        super().__init__(edges, weights, log_factor)
+        self.exponent = self.p = p
+        self._true_weights, self._true_log_factor, self._log_length = self.weights, self.log_factor, 0.0
+        self._is_even = edges.width > 1 or self.weights.min() > _EVEN_WEIGHTS
+        self._log_weight = math.log(self.weights.sum()) if p < 2 else 0.0
+        self._longest = 1.0 if edges.spacing is None else float(np.abs(edges.spacing).max())
+
+    def prepare(self, stage: Stage) -> None:
+        super().prepare(stage)
+        true = self.exponent
+        self.p = p = 2.0 if stage.is_quadratic else float(min(true, stage.p))
+        self.log_factor = self._true_log_factor + math.log(true / p) + (true - p) * self._log_length
+        self.weights = self._true_weights
+        if p < true and not self._is_even:  # edges in series then share a difference as they will in the end
+            self.weights = frozen(self.weights ** ((p - 1) / (true - 1)))
+        steepest = stage.span / self._longest
+        self.smoothing = _LEAST_SMOOTHING * steepest
+        if p < 2:
+            length = min(exp((stage.log_objective - self.log_factor - self._log_weight) / p), steepest)
+            self.smoothing = max(length * stage.smoothing ** (1 / p), self.smoothing)
+
+    def move_to(self, values: Floats) -> float:
+        z = self.edges(values, out=self.z)
+        return self.log_factor + self.p * math.log(max(z.max(), -z.min(), self.smoothing))
+
+    def weights_at(self, t: float) -> Floats:
+        """Return the weights at z + t dz."""
+        return self.weights
+
+    def linearize(self, log_unit: float, dual_unit: float) -> float:
+        self._doublings = (self.log_factor - log_unit + math.log(self.p)) / LOG_2 + HEADROOM
+        settings = self.weights_at(0.0), self.p, self.smoothing, self._doublings
+        dual_unit = dual_unit if self.p < 2 else 0.0
+        return (
+            power_series.linearize(self.rows, self.z, *settings, dual_unit, self.flow, self.hessian) / self.p
+        )
+
+    def along(self, t: float) -> tuple[float, float, float]:
+        settings = self.weights_at(t), self.p, self.smoothing, self._doublings
+        return power_series.along(self.rows, self.z, self.dz, t, *settings)
+
+    def conclude(self, log_unit: float, is_full: bool) -> None:
+        if self.p < self.exponent:
+            log_flow = log(max(self.flow.max(), -self.flow.min())) + log_unit - HEADROOM * LOG_2
+            if math.isfinite(log_flow):
+                self._log_length = (log_flow - self._true_log_factor - math.log(self.exponent)) / (
+                    self.exponent - 1
+                )
+
+    def dual(self) -> tuple[Floats, Floats]:
+        flow, conductances = super().dual()
+        least = 2.0**FLOOR * max(self.p, 2)  # no curvature that stems from the floor is above this
+        if self.hessian[0].min() <= least:
+            flow = np.where(self.hessian[0] <= least, np.nan, flow)
+        return flow, conductances

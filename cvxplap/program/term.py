@@ -1,0 +1,148 @@
+"""One convex function, summed over weighted differences."""
+
+import math
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cvxplap.arrays import Floats, Indices, Mask, frozen
+from cvxplap.logs import exp, log, log_sum
+from cvxplap.program.differences import Differences
+from cvxplap.program.functions import Function
+from cvxplap.rounding import ROUNDING, log_factor_error
+
+_BLOCK = 32768  # groups whose temporary arrays stay in the cache: fresh memory is slow to touch
+_LOG_COUNT = 12  # above the logarithm of a block, by which a typical summand can lie below the largest
+
+
+class Total(NamedTuple):
+    """The number `share` · exp(`log_size`), with an error of at most exp(`log_doubt`). |share| ≤ 1."""
+
+    share: float
+    log_size: float
+    log_doubt: float = -math.inf
+
+    def __float__(self) -> float:
+        return math.copysign(exp(self.log_size + log(abs(self.share))), self.share)
+
+    def rounded_down(self) -> float:
+        """Return a float that is not above share · exp(log_size)."""
+        if not (number := float(self)) and self.share >= 0:
+            return 0.0
+        number = min(number, sys.float_info.max)
+        return math.nextafter(
+            number - abs(number) * ROUNDING * (abs(log(abs(number))) + abs(self.log_size) + 1)
+            if number
+            else 0.0,
+            -math.inf,
+        )
+
+    def over(self, log_unit: float) -> float:
+        """Return the number in another unit."""
+        return self.share * exp(self.log_size - log_unit) if self.share and self.log_size > -math.inf else 0.0
+
+    def above(self, other: "Total") -> float:
+        """Return by how much this exceeds `other`, as a share of its own size."""
+        return self.share - other.over(self.log_size) if self.log_size > -math.inf else 0.0
+
+    @staticmethod
+    def of(parts: "list[Total]") -> "Total":
+        """Return the sum. Its size is the sum of their sizes."""
+        log_size = log_sum(part.log_size for part in parts)
+        share = math.fsum(part.over(log_size) for part in parts) if log_size > -math.inf else 1.0
+        return Total(share, log_size, log_sum(part.log_doubt for part in parts))
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """The sum exp(log_factor) Σ_g weights[g] φ(z_g), with positive weights. `Differences` describes z."""
+
+    function: Function
+    heads: Indices
+    tails: Indices
+    weights: Floats
+    log_factor: float = 0.0
+    offsets: Floats | None = None
+    spacing: Floats | None = None
+
+    def __post_init__(self) -> None:
+        frozen(self.weights)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Term, tuple(getattr(self, field) for field in self.__dataclass_fields__)
+
+    @cached_property
+    def differences(self) -> Differences:
+        """Called on values, it gives z."""
+        return Differences(self.heads, self.tails, self.offsets, self.spacing)
+
+    @property
+    def width(self) -> int:
+        """The number k of differences in each group."""
+        return self.differences.width
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it only pulls the ends of each edge together."""
+        return self.function.is_even and self.offsets is None
+
+    def subset(self, groups: Indices | slice) -> Self:
+        """Return the term that holds only these groups."""
+        return replace(self, weights=self.weights[groups], **vars(self.differences.subset(groups)))
+
+    def blocks(self) -> Iterator[tuple[slice, Self]]:
+        """Yield the term in pieces that stay in the cache."""
+        for first in range(0, len(self.weights), _BLOCK):
+            groups = slice(first, first + _BLOCK)
+            yield groups, self if len(self.weights) <= _BLOCK else self.subset(groups)
+
+    def touching(self, nodes: Mask) -> Indices:
+        """Return the groups that have an end among `nodes`."""
+        return np.flatnonzero(
+            (nodes[self.heads] | nodes[self.tails]).reshape(self.differences.shape).any(axis=0)
+        )
+
+    def upward(self) -> tuple[Indices, Indices, Floats]:
+        """Return the ends and the offsets of plain edges, in the order in which z is their difference."""
+        offsets = np.zeros(len(self.heads)) if self.offsets is None else self.offsets
+        if self.spacing is None or self.width > 1:
+            return self.heads, self.tails, offsets
+        kept = self.spacing[0] > 0
+        return (
+            np.where(kept, self.heads, self.tails),
+            np.where(kept, self.tails, self.heads),
+            offsets * self.spacing[0],
+        )
+
+    def total(self, values: Floats) -> Total:
+        """Return the term's value. Its size is its absolute value."""
+        logs, shares, heaviest = [], [], 0.0
+        with np.errstate(all="ignore"):
+            for _, block in self.blocks():
+                log_weights = np.log(block.weights)
+                log_size, share = self.function.log_total(block.differences(values), log_weights)
+                logs.append(log_size)
+                shares.append(share)
+                heaviest = max(heaviest, log_weights.max(), -log_weights.min())
+        if not math.isfinite(log_size := self.function.combine(logs)):
+            return Total(1.0, log_size)
+        share = Total.of(list(map(Total, shares, logs))).share if self.function.is_linear else 1.0
+        doubt = ROUNDING * (abs(log_size) + heaviest + self.function.degree + _LOG_COUNT)
+        log_size += self.log_factor
+        doubt += log_factor_error(self.log_factor)
+        return Total(
+            math.copysign(1, share), log_size + log(abs(share)), log_size + math.log(math.expm1(doubt))
+        )
+
+    def derivative(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the derivative in each f[head] − f[tail] as factors · exp(logs), and the size of each group."""
+        z = self.differences(values)
+        sizes = self.function.sizes(z)
+        with np.errstate(all="ignore"):
+            logs = self.log_factor + np.log(self.weights) + self.function.log_slope(np.log(sizes))
+            directions = np.ones_like(z) if self.function.is_linear else np.where(sizes > 0, z / sizes, 0)
+        return self.differences.on_edges(directions), logs, sizes

@@ -1,0 +1,50 @@
+"""What the proofs assume of floating-point arithmetic, and an addition that keeps its error."""
+
+import numpy as np
+
+from cvxplap.arrays import Floats
+from cvxplap.compiled import compiled
+
+UNIT = 2.0**-53
+"""The relative error of one IEEE operation."""
+
+ROUNDING = 32 * UNIT
+"""Covers a few operations and a call of log, exp, pow or hypot, each taken to be within 4 units in the last place."""
+
+TINY = float(np.finfo(float).smallest_subnormal)
+"""The absolute error of an operation that underflows."""
+
+
+def log_factor_error(log_factor: float) -> float:
+    """Bound the error of a term's `log_factor`, a sum of logarithms of which all but one are below 50 in size."""
+    return 16 * UNIT * (abs(log_factor) + 50)
+
+
+@compiled
+def two_sum(a: float, b: float) -> tuple[float, float]:
+    """Return a + b as rounded, and exactly what the rounding lost (Knuth)."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@compiled
+def enclose_sum(values: Floats) -> tuple[float, float]:
+    """Return a sum and a bound on its error, even if each value is itself off by ROUNDING or has underflowed."""
+    total = lost = magnitude = 0.0
+    for value in values:
+        total, error = two_sum(total, value)
+        lost += error
+        magnitude += abs(value)
+    relative = 2 * ROUNDING + (2 * len(values) * UNIT) ** 2  # Ogita, Rump and Oishi's bound, with room
+    return total + lost, relative * magnitude + 4 * len(values) * TINY
+
+
+def widened(logs: Floats, side: int, hidden: float = 0.0) -> Floats:
+    """Move computed logarithms up (side 1) or down (−1) by their rounding, in place.
+
+    `hidden` is the size of any part that may have cancelled while they were computed.
+    """
+    logs *= 1 + side * ROUNDING * np.sign(logs)
+    logs += side * ROUNDING * (hidden + 1)
+    return logs

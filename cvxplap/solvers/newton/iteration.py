@@ -1,0 +1,247 @@
+"""The Newton iteration on one program, which calls itself on the parts that it cannot see."""
+
+import math
+import os
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxplap.arrays import Floats, Mask
+from cvxplap.linalg.multigrid import OVERHEAD
+from cvxplap.logs import exp
+from cvxplap.program import Flow, Program
+from cvxplap.solvers.iterate import Observer
+from cvxplap.solvers.newton.continuation import Continuation
+from cvxplap.solvers.newton.direction import NewtonSystem, Targets
+from cvxplap.solvers.newton.line_search import step_length
+from cvxplap.solvers.newton.objective import SmoothObjective
+from cvxplap.solvers.newton.pace import Pace, Step
+from cvxplap.solvers.newton.snapping import snapped
+from cvxplap.solvers.newton.zoom import Zoom, firm_edges, floating_nodes
+from cvxplap.solvers.presolve import Reduction
+
+DEBUG = int(os.environ.get("DBG", 0))
+
+_NEAR_END = 100  # times the last change, from which on the linear solves are thorough
+_POOR_START = 0.5, 0.1  # a decrement above the first, or a step below the second: a cold start is quicker
+_FULL_STEP = 0.7
+_RUNAWAY = 1e60  # times the first guess at the range
+_ZOOM_STEPS, _ZOOM_GAP, _ZOOM_ACCURACY = (
+    200,
+    1e-6,
+    1e-2,
+)  # the most steps, the gap, and the least accuracy of a zoom
+_ZOOM_WORK = 20  # all zooms together may cost this many times the steps that the whole is allowed
+_DEEPEST = 150  # zooms within zooms, well inside Python's limit on recursion
+
+
+class Stop(Enum):
+    """Why an iteration ended."""
+
+    CONVERGED = auto()
+    ROUNDING = auto()
+    NOTHING_TO_SOLVE = auto()
+    OUT_OF_WORK = auto()
+    MAX_ITER = auto()
+    DIVERGED = auto()
+
+
+class Aim(NamedTuple):
+    """A relative gap, and the error of a value as a share of the range.
+
+    An iteration that `confirms` ends only on a small step of the whole. Any other ends once the energy has
+    converged, with a zoom on what has not. If it `peels`, that is everything that is not firmly held.
+    """
+
+    gap: float
+    accuracy: float
+    confirms: bool = False
+    peels: bool = False
+
+
+class Budget:
+    """The steps that are left to one iteration, and the work that is left to it and all its zooms."""
+
+    def __init__(self, steps: int, edges: int, outer: "Budget | None" = None) -> None:
+        self.steps, self.step_work = steps, edges + OVERHEAD
+        self.depth: int = outer.depth + 1 if outer else 0
+        self._work: list[int] = outer._work if outer else [_ZOOM_WORK * steps * self.step_work]
+
+    def spend(self) -> None:
+        """Count a step."""
+        self.steps -= 1
+        self._work[0] -= self.step_work
+
+    @property
+    def allows_zoom(self) -> bool:
+        """Whether there is work left for one."""
+        return self._work[0] > 0 and self.depth < _DEEPEST
+
+
+class Minimizer:
+    """Reduces a program, runs Newton's method on what is left, and carries the answer back."""
+
+    def __init__(
+        self, program: Program, start: Floats | None, budget: Budget, observe: Observer | None = None
+    ) -> None:
+        self._reduction, self._newton = Reduction(program), None
+        reduced = self._reduction.program
+        if reduced.size and reduced.enclosure.low < reduced.enclosure.high:
+            self._newton = Newton(
+                reduced, None if start is None else self._reduction.reduce(start), budget, observe
+            )
+
+    @property
+    def range(self) -> float:
+        """The range of the present values."""
+        return self._newton.scale * self._newton.span if self._newton else 0.0
+
+    def run(self, aim: Aim) -> Stop:
+        """Iterate to the aim."""
+        return self._newton.run(aim) if self._newton else Stop.NOTHING_TO_SOLVE
+
+    def result(self, *, snaps: bool) -> tuple[Floats, Flow]:
+        """Return the values and the flow. If it `snaps`, values that should be equal are made exactly so."""
+        reduced = self._reduction.program
+        if self._newton is None:
+            values, flow = reduced.feasible(reduced.known), Flow.unknown(len(reduced.edges[0]))
+        else:
+            values, flow = self._newton.answer()
+            values = snapped(reduced, values, flow, self.range) if snaps else values
+        values = self._reduction.restore(values)
+        return values, self._reduction.restore_flow(flow, values)
+
+
+class Newton:
+    """The state of the iteration on a reduced program. Its `values` are in units of `scale`."""
+
+    def __init__(
+        self, program: Program, start: Floats | None, budget: Budget, observe: Observer | None
+    ) -> None:
+        self.program, self._budget, self._observe = program, budget, observe
+        enclosure, self.scale, self.span = program.enclosure, _guess_scale(program), 1.0
+        self._levels = [level / self.scale for level in enclosure.levels]
+        self._lower, self._upper = (
+            np.where(program.free, bound, program.known) / self.scale
+            for bound in (enclosure.lower, enclosure.upper)
+        )
+        middle = np.full(len(program.known), enclosure.levels[0] / 2 + enclosure.levels[1] / 2)
+        self.values = program.feasible(middle if start is None else start) / self.scale
+        self.objective = SmoothObjective(program, self.scale)
+        self._is_warm = start is not None
+        self.path = Continuation(self.objective.stand_ins, self._is_warm)
+        self._system = NewtonSystem(program, self.objective, self.path)
+        self._measure_span()
+        if self._is_warm and self.path.least_p < 2:  # the smoothing goes by the objective
+            self.objective.linearize(self.values, self.path.stage(self.span))
+
+    def run(self, aim: Aim) -> Stop:
+        """Iterate to the aim, and say why it ended."""
+        path, pace = self.path, Pace()
+        path.aim(aim.gap, aim.accuracy)
+        while self._budget.steps:
+            targets, is_final = Targets.of(aim.gap, aim.accuracy, path.greatest_p, self.span), path.is_final
+            near_end = is_final and (path.is_linear or pace.change < _NEAR_END * targets.change)
+            step = self._step(targets, is_final, near_end)
+            pace.note(step, is_final, self.span)
+            if not self.span < _RUNAWAY:
+                return Stop.DIVERGED
+            if (
+                self._is_warm
+                and path.greatest_p > 2
+                and (step.decrement > _POOR_START[0] or step.t < _POOR_START[1])
+            ):
+                self._is_warm = False
+                self.objective.forget_dual()
+                path.restart()
+            elif not is_final:
+                path.advance(step.decrement, step.t)
+            elif step.is_precise and (path.is_linear or targets.met_by(pace.change, step.decrement)):
+                return (
+                    Stop.CONVERGED if self._finish(aim, np.zeros_like(step.moves, bool)) else Stop.OUT_OF_WORK
+                )
+            elif pace.is_rounding or (pace.is_quiet and not aim.confirms):
+                return Stop.ROUNDING if self._finish(aim, step.moves > targets.change) else Stop.OUT_OF_WORK
+            elif path.greatest_p > 2 and self._zoom(
+                aim, pace.stragglers(step, targets, self._budget.step_work)
+            ):
+                pace.slow_steps = 0
+        return Stop.MAX_ITER
+
+    def _step(self, targets: Targets, may_end: bool, thorough: bool) -> Step:
+        self._budget.spend()
+        objective, stage, size = self.objective, self.path.stage(self.span), self.program.size
+        objective.linearize(self.values, stage)
+        step, decrement, is_precise = self._system.solve(targets, stage.p, may_end=may_end, thorough=thorough)
+        if not math.isfinite(decrement):
+            step[:], decrement, is_precise = 0, math.inf, False
+        elif may_end:  # a zoom has placed them, or will
+            step[:size][self._system.flat_nodes()] = 0
+        objective.aim(step)
+        t = 1.0 if stage.is_quadratic else step_length(objective.along, decrement, stage.p)
+        objective.conclude(t > _FULL_STEP)
+        np.minimum(np.maximum(self.values + t * step, self._lower), self._upper, out=self.values)
+        self._measure_span()
+        self._last_step, self._flow, moves = step, None, np.abs(step[:size])
+        if self._budget.depth < DEBUG:
+            print(
+                "  " * self._budget.depth,
+                f"n={size} p={stage.p:.3g} sm={stage.smoothing:.0e} soft={stage.softness:.0e} sharp={stage.is_sharp:d} dec={decrement:.1e} t={t:.2g} move={moves.max():.1e} moving={(moves > targets.change).sum()} flat={self._system.flat_nodes().sum()} prec={is_precise:d} cyc={self._system._inverse._cycles} span={self.span:.2g} obj={objective.log_value:.6g}",
+            )
+        if self._observe:
+            self._observe(stage.p, exp(objective.log_value), t * moves.max() / self.span)
+        return Step(moves, decrement, t, is_precise)
+
+    def _measure_span(self) -> None:
+        (low, high), free = self._levels, self.values[: self.program.size]
+        self.span = float(free.max(initial=high) - free.min(initial=low)) or self.span
+
+    def answer(self) -> tuple[Floats, Flow]:
+        """Return the values and the flow in the program's units."""
+        values = np.where(self.program.free, self.values * self.scale, self.program.known)
+        return values, self.objective.dual() if self._flow is None else self._flow
+
+    def _finish(self, aim: Aim, moving: Mask) -> bool:
+        """Zoom in on what the converged energy cannot see, and say whether there was work left for it."""
+        loose, firm = moving | self._system.flat_nodes(), None
+        if not aim.confirms and not self.path.is_linear:
+            changes = np.abs(np.subtract(*(self._last_step[ends] for ends in self.program.edges)))
+            firm = firm_edges(self.objective.dual(), self.span, changes <= aim.accuracy * self.span)
+            loose |= floating_nodes(self.program, self.objective.dual(), firm, every=aim.peels)
+        return not loose.any() or self._zoom(aim, loose, firm) or self._budget.allows_zoom
+
+    def _zoom(self, aim: Aim, loose: Mask, firm: Mask | None = None) -> bool:
+        """Solve for some nodes alone, at their own scale, and say whether that was done."""
+        if not loose.any() or not self._budget.allows_zoom:
+            return False
+        zoom = Zoom(self.program, *self.answer(), loose, firm)
+        if not zoom.is_smaller:
+            return False
+        shift = zoom.program.exact_shift()
+        budget = Budget(_ZOOM_STEPS, len(zoom.program.edges[0]), self._budget)
+        part = Minimizer(zoom.program.shifted(shift), zoom.start - shift, budget)
+        accuracy = min(aim.accuracy * self.scale * self.span / (part.range or math.inf), _ZOOM_ACCURACY)
+        if part.run(Aim(_ZOOM_GAP if aim.confirms else aim.gap, accuracy, peels=aim.peels)) is Stop.DIVERGED:
+            return False
+        values, flow = part.result(snaps=not aim.confirms)
+        values, self._flow = zoom.restore(values + shift, flow)
+        self.values = values / self.scale
+        return True
+
+
+def _guess_scale(program: Program) -> float:
+    """Return a power of two near the range of the minimizer: that of the data, or what the largest source drives."""
+    (low, high), log_lengths = program.enclosure.levels, []
+    sources = [
+        math.log(term.weights.max()) + term.log_factor for term in program.terms if term.function.is_linear
+    ]
+    for term in program.terms if sources else ():
+        if term.function.degree > 1:
+            log_load = min(
+                max(sources) - term.log_factor - math.log(term.weights.max()),
+                math.log(term.function.slopes[1]),
+            )
+            log_lengths.append(term.function.log_inverse(np.array([log_load]), 1)[0])
+    length = max(high - low, program.enclosure.drive, min(exp(min(log_lengths, default=-math.inf)), 1e300))
+    return math.ldexp(1.0, math.frexp(length or abs(high) or 1.0)[1])

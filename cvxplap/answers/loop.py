@@ -60,7 +60,9 @@ def answer(model: Model, iterates: Iterable[Iterate], goal: Goal, history: Histo
 def _rank(program: Program, checked: Checked, goal: Goal) -> tuple[int, float]:
     """Return 0 if the goal is met, 1 if only the gap is, or else 2; and then what is left to improve."""
     iterate, gap, error = checked.iterate, checked.gap.relative, _error(program, checked)
-    if not (gap <= goal.tol + iterate.leeway or _is_zero(program, checked)) or (iterate.stopped and gap > 0):
+    if not (gap <= goal.tol + iterate.leeway or _is_zero(program, checked)) or (
+        iterate.stopped and iterate.is_settled and gap > 0
+    ):
         return 2, gap
     return int(not iterate.is_settled and error > goal.accuracy), error
 
@@ -71,7 +73,7 @@ def _error(program: Program, checked: Checked) -> float:
 
 def _is_zero(program: Program, checked: Checked) -> bool:
     """Whether the objective is only the rounding of exact values, so that no relative gap can be small."""
-    if not (checked.gap.relative >= 1 and _error(program, checked) <= _EXACT):
+    if not (checked.gap.relative > 0 and _error(program, checked) <= _EXACT):
         return False
     values, rounding = checked.values, _EXACT * program.spread(checked.values)
     return program.violation(values) <= program.slack(values) and all(
@@ -84,10 +86,8 @@ def _solution(model: Model, checked: Checked, goal: Goal, history: History) -> S
     iterate, gap, distance = checked.iterate, checked.gap, checked.distance
     is_proved = distance is not None and distance.is_unique and distance.bound < math.inf
     notes = [iterate.note]
-    if (
-        (iterate.gap is None
-        and goal.tol < gap.relative <= goal.tol + iterate.leeway)
-        or _is_zero(model.program, checked)
+    if (iterate.gap is None and goal.tol < gap.relative <= goal.tol + iterate.leeway) or _is_zero(
+        model.program, checked
     ):
         notes.append("The gap exceeds tol only by the rounding of the values.")
     if goal.bound is not None and not is_proved:

@@ -101,18 +101,29 @@ def _conjugate_lengths(
     That tames it near p = 1, and keeps it finite where a flow is outside its range.
     """
     function, (low, high) = term.function, program.enclosure[2:4] if enclosed else (-math.inf, math.inf)
-    limits = np.array([math.log(function.slopes[1])])
+    log_most = math.log(function.slopes[1])
     if has_ends(term):
-        loads = np.where(states == OUTSIDE, loads, np.minimum(loads, limits))
-    if term.width == 1 and function.degree > 1 and high - low < math.inf:
-        limits = np.minimum(limits, function.log_slope(np.array([log(high - low)])))
-    if function.slopes[0] == 0:
-        limits = np.where(signs < 0, -np.inf, limits)
-    log_lengths = function.log_conjugate(np.minimum(loads, limits))
+        loads = np.where(states == OUTSIDE, loads, np.minimum(loads, log_most))
+    limits = np.where(signs < 0, -np.inf, log_most) if function.slopes[0] == 0 else np.array([log_most])
+    # Most edges carry less than any difference of free values could, and need no reach.
+    usual = (
+        function.log_slope(np.array([log(high - low)])) if term.width == 1 and function.degree > 1 else np.inf
+    )
+    over, excess = np.flatnonzero(loads > np.minimum(limits, usual)), np.empty(0)
+    if over.size:
+        reach, limits = (
+            _reach(program, term.subset(over), low, high),
+            np.broadcast_to(limits, len(loads))[over],
+        )
+        kept = np.minimum(
+            np.minimum(loads[over], limits),
+            function.log_slope(np.log(reach)) if function.degree > 1 else np.inf,
+        )
+        excess = np.where(kept < loads[over], -np.expm1(kept - loads[over]) * reach, 0)
+        loads[over] = kept
+    log_lengths = function.log_conjugate(loads)
     lengths = np.exp(np.maximum(log_lengths, _LOG_LEAST_LENGTH)) * (log_lengths > -np.inf)
-    if (over := np.flatnonzero(loads > limits)).size:
-        shares = -np.expm1((limits - loads)[over])
-        lengths[over] += shares * _reach(program, term.subset(over), low, high)
+    lengths[over] += excess
     return lengths
 
 

@@ -48,9 +48,11 @@ class KinkStandIn(StandIn):
         weights, predicted = self.scaled_weights(log_unit), self.flow[0] * dual_unit
         self._least, self._most = (slope * weights for slope in self._slopes)
         reach = np.minimum(self._most, np.maximum(_RESERVE * self.supply, 2.0**FLOOR))
+        if self._is_wall and not self.stage.is_sharp:
+            reach = np.maximum(_RESERVE * self.demand, 2.0**FLOOR)
         if self.stage.is_sharp:
             self._preload = predicted if self._renews_preload else self._preload * dual_unit
-            self._preload.clip(self._least, self._most, out=self._preload)
+            self._preload.clip(np.maximum(self._least, -reach), reach, out=self._preload)
             self._stiffness = reach / self.stage.softness
             settings = self._least, self._most, self._preload, self._stiffness
             return _linearize_sharp(self.z[0], *settings, self.stage.softness, self.flow[0], self.hessian[0])
@@ -73,7 +75,7 @@ class KinkStandIn(StandIn):
         if not self.stage.is_sharp:
             return super().dual()
         pull = self._preload + self._stiffness * self.z
-        holds = (self._least < pull) & (pull < self._most)
+        holds = (self._least <= pull) & (pull < self._most)
         flow = np.where(holds, self.flow, pull).clip(self._least, self._most)
         return self.edges.on_edges(flow), self.hessian * holds
 
@@ -131,7 +133,7 @@ def _sharp(
 ) -> tuple[float, float, bool]:
     """Return the value, the flow, and whether the spring holds."""
     pull = preload + stiffness * z
-    flow, holds = min(max(pull, least), most), (least < pull) & (pull < most)
+    flow, holds = min(max(pull, least), most), (least <= pull) & (pull < most)
     stretch = z if holds else (flow - preload) / stiffness
     return flow * z - stiffness * stretch * stretch / 2, flow, holds
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxplap.arrays import Floats, frozen
+from cvxplap.logs import LOG_2, exp
 from cvxplap.program.differences import Differences
 from cvxplap.program.functions.power import Power, PowerStandIn
 from cvxplap.program.functions.stand_in import RESIDUAL_CURVATURE, StandIn
@@ -44,9 +45,19 @@ class OneSidedStandIn(PowerStandIn):
         return frozen(self.weights * np.where(self.z[0] + t * self.dz[0] >= 0, 1, self._fade))
 
     def linearize(self, log_unit: float, dual_unit: float) -> float:
+        self.flow *= self.z >= 0  # a prediction for the other side is of no use
         value = super().linearize(log_unit, dual_unit)
         self.hessian += (self.z < 0) * (RESIDUAL_CURVATURE * self.flow.max(initial=0) / self.stage.span)
-        return value
+        return value - self._smoothed_at_zero(0.0)
+
+    def along(self, t: float) -> tuple[float, float, float]:
+        value, first, second = super().along(t)
+        return value - self._smoothed_at_zero(t), first, second
+
+    def _smoothed_at_zero(self, t: float) -> float:
+        """Return what the smoothing adds at z = 0. It must go, or the value would jump with the weight."""
+        log_unit_value = self.p * math.log(self.smoothing) + self._doublings * LOG_2 - math.log(self.p)
+        return self.weights_at(t).sum() * exp(log_unit_value) if self.p < 2 else 0.0
 
     def dual(self) -> tuple[Floats, Floats]:
         flow, conductances = super().dual()

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _LEAST_SMOOTHING = 1e-18  # of the range: below rounding, but it keeps 0 out of the logarithm
 _EVEN_WEIGHTS = 0.01  # weights within this ratio need not follow the exponent
+_STRAYING = 1.001
 _LARGEST_FRACTION = 1024  # beyond, CVXPY's second-order cones would round 1/p to 0
 
 
@@ -101,7 +102,7 @@ class PowerStandIn(StandIn):
 
     def __init__(self, edges: Differences, weights: Floats, log_factor: float, p: float) -> None:
         super().__init__(edges, weights, log_factor)
-        self.exponent = self.p = p
+        self.exponent = self.p = self._last_p = p
         self._true_weights, self._true_log_factor, self._log_length = self.weights, self.log_factor, 0.0
         self._is_even = edges.width > 1 or self.weights.min() > _EVEN_WEIGHTS
         self._log_weight = math.log(self.weights.sum()) if p < 2 else 0.0
@@ -121,6 +122,9 @@ class PowerStandIn(StandIn):
             length = min(exp((stage.log_objective - self.log_factor - self._log_weight) / p), steepest)
             self.smoothing = max(length * stage.smoothing ** (1 / p), self.smoothing)
 
+    def expect(self, log_length: float) -> None:
+        self._log_length = log_length
+
     def move_to(self, values: Floats) -> float:
         z = self.edges(values, out=self.z)
         return self.log_factor + self.p * math.log(max(z.max(), -z.min(), self.smoothing))
@@ -132,10 +136,19 @@ class PowerStandIn(StandIn):
     def linearize(self, log_unit: float, dual_unit: float) -> float:
         self._doublings = (self.log_factor - log_unit + math.log(self.p)) / LOG_2 + HEADROOM
         settings = self.weights_at(0.0), self.p, self.smoothing, self._doublings
+        predicted = self.flow[0] * dual_unit if self.stage.is_driven and self.p > 2 and dual_unit else None
         dual_unit = dual_unit if self.p < 2 else 0.0
-        return (
-            power_series.linearize(self.rows, self.z, *settings, dual_unit, self.flow, self.hessian) / self.p
-        )
+        value = power_series.linearize(self.rows, self.z, *settings, dual_unit, self.flow, self.hessian)
+        self._tangents = None
+        if predicted is not None and self.edges.width == 1:
+            self._tangents = self.hessian[0].copy()
+            if self.p != self._last_p:  # a new exponent changes the size of all flows
+                predicted *= np.abs(self.flow).max() / np.abs(predicted).max(initial=2.0**FLOOR)
+            power_series.bend_to_secants(
+                self.z[0], settings[0], self.p, self._doublings, self.flow[0], predicted, self.hessian[0]
+            )
+        self._last_p = self.p
+        return value / self.p
 
     def along(self, t: float) -> tuple[float, float, float]:
         settings = self.weights_at(t), self.p, self.smoothing, self._doublings
@@ -154,4 +167,6 @@ class PowerStandIn(StandIn):
         least = 2.0**FLOOR * max(self.p, 2)  # no curvature that stems from the floor is above this
         if self.hessian[0].min() <= least:
             flow = np.where(self.hessian[0] <= least, np.nan, flow)
+        if self._tangents is not None:  # a secant far from its tangent leads to a flow that is only noise
+            flow = np.where(self.hessian[0] > _STRAYING * self._tangents, np.nan, flow)
         return flow, conductances

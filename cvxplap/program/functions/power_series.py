@@ -15,6 +15,8 @@ from cvxplap.compiled import vectorized
 from cvxplap.program.functions.stand_in import CEILING, FLOOR
 
 _KINK_CURVATURE = 1e-6  # at p = 1 a norm has no curvature along z, so it gets this share of that across
+_TANGENTIAL = 1e-6  # a secant this short, relatively, would be mostly rounding
+_LIGHTEST_ROOT = 1e-150
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _ATANH = tuple(2 / math.log(2) / (2 * power + 1) for power in range(8))
 _EXP = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))
@@ -109,3 +111,20 @@ def along(
         first += slope * inner
         second += slope * (speed + (p - 2) * inner * inner / square)
     return value / p, first, second
+
+
+@vectorized
+def bend_to_secants(
+    z: Floats, weights: Floats, p: float, offset: float, flow: Floats, predicted: Floats, hessian: Floats
+) -> None:
+    """Replace each tangent by the secant to the point that carries the `predicted` flow, for plain edges and p > 2.
+
+    Where a source dictates the flow, the tangent at too small a z overshoots by many powers of ten, and the
+    tangent at too large a z covers only 1 / (p − 1) of the way. The secant lands on the answer.
+    """
+    for edge in range(len(z)):
+        root = math.sqrt(max(abs(predicted[edge]), 2.0**FLOOR) / max(weights[edge], _LIGHTEST_ROOT))
+        reach = math.copysign(_slope(root, 2 + 4 / (p - 1), -offset / (p - 1)), predicted[edge]) - z[edge]
+        secant = (predicted[edge] - flow[edge]) / reach
+        if abs(reach) > _TANGENTIAL * abs(z[edge]) and abs(predicted[edge]) > 2.0**FLOOR and secant > 0:
+            hessian[edge] = max(secant, 2.0**FLOOR)

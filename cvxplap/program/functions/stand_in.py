@@ -31,6 +31,8 @@ class Stage:
         The share of the objective that smoothing an exponent below 2 may add.
     softness : float
         The width over which a kink is rounded or, once it `is_sharp`, over which its spring gives way.
+    is_driven : bool
+        Whether sources dictate some flows.
     span, log_objective : float
         The range of the present values, and the size of their objective.
     """
@@ -40,6 +42,7 @@ class Stage:
     smoothing: float
     softness: float
     is_sharp: bool
+    is_driven: bool
     span: float = 1.0
     log_objective: float = 0.0
 
@@ -62,6 +65,7 @@ class StandIn:
     exponent = 2.0
     needs_sharpening = needs_supply = False
     supply: Floats
+    demand: Floats
 
     def __init__(self, edges: Differences, weights: Floats, log_factor: float) -> None:
         doublings = math.frexp(weights.max())[1]
@@ -77,6 +81,9 @@ class StandIn:
     def prepare(self, stage: Stage) -> None:
         """Take on the shape of this stage."""
         self.stage = stage
+
+    def expect(self, log_length: float) -> None:
+        """Take note, before the first step, of about the largest difference that the term will have."""
 
     def move_to(self, values: Floats) -> float:
         """Take the differences of `values`, and return the logarithm of about the largest summand."""

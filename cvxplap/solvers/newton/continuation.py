@@ -15,21 +15,24 @@ _KEEPING_UP = (
 
 _COLD_SMOOTHING, _WARM_SMOOTHING, _SHRINKAGE = 0.1, 1e-4, 0.02
 _GOOD_STEP = 0.5
+_CONVERGED = 1e-13  # with a lesser decrement, only nodes that the energy cannot see are left to move
 _FINAL_SMOOTHING = 0.1, 0.01  # as shares of the gap and of the accuracy, so that it spoils neither
 
 # The softness of kinks, as a share of the range. They are rounded until few can be on the wrong side. The springs
 # that follow start softer, so that those few can change sides, and end stiff enough to converge in a few steps.
 _WARM_SOFTNESS, _SOFTENING, _LEAST_ROUNDING = 1e-2, 0.2, 1e-7
+_LONGEST_WAIT = 6  # steps for a good one: the reach of a wall follows the flows, so a stage need not converge
 _SOFTEST_SPRING, _HARDENING, _HARDEST_SPRING = 1e-4, 0.1, 1e-8
 
 
 class Continuation:
     """Raises the exponent, and lowers the smoothing of exponents below 2 and the softness of kinks."""
 
-    def __init__(self, stand_ins: list[StandIn], is_warm: bool) -> None:
+    def __init__(self, stand_ins: list[StandIn], is_warm: bool, is_driven: bool) -> None:
         exponents = [each.exponent for each in stand_ins]
         self.least_p, self.greatest_p = min(exponents), max(exponents)
         self.has_kinks = any(each.needs_sharpening for each in stand_ins)
+        self.is_driven = is_driven
         self.restart()
         if is_warm:
             self._p, self._smoothing, self._is_quadratic = self.greatest_p, _WARM_SMOOTHING, False
@@ -38,7 +41,7 @@ class Continuation:
     def restart(self) -> None:
         """Go back to the quadratic problem."""
         self._p, self._smoothing, self._is_quadratic = 2.0, _COLD_SMOOTHING, True
-        self._softness, self._is_sharp = 1.0, False
+        self._softness, self._is_sharp, self._waited = 1.0, False, 0
 
     def aim(self, gap: float, accuracy: float) -> None:
         """Choose the final smoothing."""
@@ -48,7 +51,13 @@ class Continuation:
     def stage(self, span: float) -> Stage:
         """Return the present stage, for values with this range."""
         return Stage(
-            self._p, self._is_quadratic, self._smoothing, self._softness * span, self._is_sharp, span
+            self._p,
+            self._is_quadratic,
+            self._smoothing,
+            self._softness * span,
+            self._is_sharp,
+            self.is_driven,
+            span,
         )
 
     @property
@@ -71,7 +80,10 @@ class Continuation:
             # A decrement far below the smoothing shows that few differences are small enough to feel it.
             shrinkage = min(_SHRINKAGE, max((decrement / self._smoothing) ** 2, _SHRINKAGE**2))
             self._smoothing = max(self._smoothing * shrinkage, min(self._final_smoothing, self._smoothing))
-        if self.has_kinks and t > _GOOD_STEP:
+        self._waited += 1
+        if self._is_sharp and decrement < _CONVERGED:
+            self._softness = _HARDEST_SPRING
+        elif self.has_kinks and (t > _GOOD_STEP or decrement < _CONVERGED or self._waited > _LONGEST_WAIT):
             self._sharpen()
         if t > _KEEPING_UP[0] or decrement < _KEEPING_UP[1] or self._p < _PATIENT:
             grown = self._p * (_GROWTH if self._p < _LATE else _LATE_GROWTH)
@@ -79,6 +91,7 @@ class Continuation:
         self._is_quadratic = False
 
     def _sharpen(self) -> None:
+        self._waited = 0
         if self._is_sharp:
             self._softness = max(self._softness * _HARDENING, _HARDEST_SPRING)
         elif self._softness > _LEAST_ROUNDING:

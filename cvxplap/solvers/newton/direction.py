@@ -79,7 +79,7 @@ class NewtonSystem:
         source *= -1
         if p > _LEAKY_P or self._path.has_kinks:
             matrix.leak(np.minimum(_LEAK_BY_CURVATURE * matrix.degrees, _LEAK_BY_IMBALANCE * np.abs(source)))
-        inverse.update(thorough or self._path.has_kinks)
+        inverse.update(thorough or self._path.has_kinks or self._path.is_driven)
         iterations = conjugate_gradients(
             self._grouped_hessian if self._is_grouped else matrix, inverse, source
         )
@@ -103,7 +103,7 @@ class NewtonSystem:
         """Stop where the error of the linear solve falls below that of the linearization."""
         loosest = (
             _LOOSEST_WITH_KINKS
-            if self._path.has_kinks
+            if self._path.has_kinks or self._path.is_driven
             else _LOOSEST_BELOW_2
             if self._path.least_p < 2
             else _LOOSEST

@@ -17,6 +17,7 @@ from cvxplap.solvers.newton.direction import NewtonSystem, Targets
 from cvxplap.solvers.newton.line_search import step_length
 from cvxplap.solvers.newton.objective import SmoothObjective
 from cvxplap.solvers.newton.pace import Pace, Step
+from cvxplap.solvers.newton.scales import guess_scales, is_driven
 from cvxplap.solvers.newton.snapping import snapped
 from cvxplap.solvers.newton.zoom import Zoom, firm_edges, floating_nodes
 from cvxplap.solvers.presolve import Reduction
@@ -26,7 +27,10 @@ DEBUG = int(os.environ.get("DBG", 0))
 _NEAR_END = 100  # times the last change, from which on the linear solves are thorough
 _POOR_START = 0.5, 0.1  # a decrement above the first, or a step below the second: a cold start is quicker
 _FULL_STEP = 0.7
-_RUNAWAY = 1e60  # times the first guess at the range
+_STILL = (
+    1e-7  # of the range: an edge that changes less can be frozen, and a later round gives its last digits
+)
+_LEAST_SPAN, _RUNAWAY = 1e-10, 1e60  # times the first guess at the range, which is 0 for a constant minimizer
 _ZOOM_STEPS, _ZOOM_GAP, _ZOOM_ACCURACY = (
     200,
     1e-6,
@@ -120,7 +124,7 @@ class Newton:
         self, program: Program, start: Floats | None, budget: Budget, observe: Observer | None
     ) -> None:
         self.program, self._budget, self._observe = program, budget, observe
-        enclosure, self.scale, self.span = program.enclosure, _guess_scale(program), 1.0
+        (self.scale, self._log_lengths), enclosure, self.span = guess_scales(program), program.enclosure, 1.0
         self._levels = [level / self.scale for level in enclosure.levels]
         self._lower, self._upper = (
             np.where(program.free, bound, program.known) / self.scale
@@ -129,8 +133,9 @@ class Newton:
         middle = np.full(len(program.known), enclosure.levels[0] / 2 + enclosure.levels[1] / 2)
         self.values = program.feasible(middle if start is None else start) / self.scale
         self.objective = SmoothObjective(program, self.scale)
+        self.objective.restart(self._log_lengths)
         self._is_warm = start is not None
-        self.path = Continuation(self.objective.stand_ins, self._is_warm)
+        self.path = Continuation(self.objective.stand_ins, self._is_warm, is_driven(program))
         self._system = NewtonSystem(program, self.objective, self.path)
         self._measure_span()
         if self._is_warm and self.path.least_p < 2:  # the smoothing goes by the objective
@@ -153,7 +158,7 @@ class Newton:
                 and (step.decrement > _POOR_START[0] or step.t < _POOR_START[1])
             ):
                 self._is_warm = False
-                self.objective.forget_dual()
+                self.objective.restart(self._log_lengths)
                 path.restart()
             elif not is_final:
                 path.advance(step.decrement, step.t)
@@ -195,7 +200,7 @@ class Newton:
 
     def _measure_span(self) -> None:
         (low, high), free = self._levels, self.values[: self.program.size]
-        self.span = float(free.max(initial=high) - free.min(initial=low)) or self.span
+        self.span = max(float(free.max(initial=high) - free.min(initial=low)) or self.span, _LEAST_SPAN)
 
     def answer(self) -> tuple[Floats, Flow]:
         """Return the values and the flow in the program's units."""
@@ -207,8 +212,10 @@ class Newton:
         loose, firm = moving | self._system.flat_nodes(), None
         if not aim.confirms and not self.path.is_linear:
             changes = np.abs(np.subtract(*(self._last_step[ends] for ends in self.program.edges)))
-            firm = firm_edges(self.objective.dual(), self.span, changes <= aim.accuracy * self.span)
-            loose |= floating_nodes(self.program, self.objective.dual(), firm, every=aim.peels)
+            firm = firm_edges(self.objective.dual(), self.span, changes <= _STILL * self.span)
+            loose |= floating_nodes(
+                self.program, self.objective.dual(), firm, every=aim.peels or self.path.is_driven
+            )
         return not loose.any() or self._zoom(aim, loose, firm) or self._budget.allows_zoom
 
     def _zoom(self, aim: Aim, loose: Mask, firm: Mask | None = None) -> bool:
@@ -228,20 +235,3 @@ class Newton:
         values, self._flow = zoom.restore(values + shift, flow)
         self.values = values / self.scale
         return True
-
-
-def _guess_scale(program: Program) -> float:
-    """Return a power of two near the range of the minimizer: that of the data, or what the largest source drives."""
-    (low, high), log_lengths = program.enclosure.levels, []
-    sources = [
-        math.log(term.weights.max()) + term.log_factor for term in program.terms if term.function.is_linear
-    ]
-    for term in program.terms if sources else ():
-        if term.function.degree > 1:
-            log_load = min(
-                max(sources) - term.log_factor - math.log(term.weights.max()),
-                math.log(term.function.slopes[1]),
-            )
-            log_lengths.append(term.function.log_inverse(np.array([log_load]), 1)[0])
-    length = max(high - low, program.enclosure.drive, min(exp(min(log_lengths, default=-math.inf)), 1e300))
-    return math.ldexp(1.0, math.frexp(length or abs(high) or 1.0)[1])

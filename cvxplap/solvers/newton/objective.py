@@ -66,12 +66,27 @@ class SmoothObjective:
         local = np.full(size, total)
         if not self._has_inner_walls:
             local = np.bincount(heads, offers, size) + np.bincount(tails, offers, size)
+        flows = joined(
+            [
+                each.edges.on_edges(each.flow)
+                * (1 if not each.needs_supply else 0 if each._is_wall else dual_unit)
+                for each in self.stand_ins
+            ]
+        )
+        net = np.abs(np.bincount(heads, flows, size) - np.bincount(tails, flows, size))
+        demand = net[: self._program.size].sum()
+        if self._has_inner_walls:
+            net[:] = demand
         for each in self._supplied:
-            each.supply = np.where(each.edges.tails >= self._program.size, local[each.edges.heads], total)
+            is_grounded = each.edges.tails >= self._program.size
+            each.supply = np.where(is_grounded, local[each.edges.heads], total)
+            each.demand = np.where(is_grounded, net[each.edges.heads], demand)
 
-    def forget_dual(self) -> None:
-        """Start afresh, as if no step had been taken."""
+    def restart(self, log_lengths: list[float]) -> None:
+        """Forget all steps, and expect about these largest differences in the terms."""
         self._has_dual = False
+        for each, log_length in zip(self.stand_ins, log_lengths, strict=True):
+            each.expect(log_length - math.log(self._scale))
 
     def gradient(self) -> Floats:
         """Return the flow along each edge."""

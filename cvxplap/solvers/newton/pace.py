@@ -39,7 +39,7 @@ class Pace:
     def note(self, step: Step, is_final: bool, span: float) -> None:
         """Record a step."""
         change = float(step.moves.max())
-        is_slow = is_final and change > _SLOW_RATE * self.change and step.decrement < _SLOW_DECREMENT
+        is_slow = is_final and change >= _SLOW_RATE * self.change and step.decrement < _SLOW_DECREMENT
         self.change, self.slow_steps = change, self.slow_steps + 1 if is_slow else 0
         self._quiet_steps += is_slow and step.decrement <= _QUIET_DECREMENT
         self.is_rounding = self.slow_steps > _SLOW_STEPS and change < _ROUNDING_CHANGE * span

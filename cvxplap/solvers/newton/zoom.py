@@ -20,7 +20,11 @@ _CANCELLING = 1e-9  # a sum this far below its parts is added again, exactly
 
 def firm_edges(flow: Flow, span: float, is_still: Mask) -> Mask:
     """Return the edges whose differences are final. The flow's edges must share one exponent."""
-    return is_still & (flow.conductances * span >= _FIRM * np.nanmax(np.abs(flow.amounts), initial=0))
+    return (
+        is_still
+        & ~np.isnan(flow.amounts)
+        & (flow.conductances * span >= _FIRM * np.nanmax(np.abs(flow.amounts), initial=0))
+    )
 
 
 def floating_nodes(program: Program, flow: Flow, firm: Mask, *, every: bool) -> Mask:
@@ -81,7 +85,7 @@ class Zoom:
             is_live = (part.heads != part.tails).reshape(part.differences.shape).any(axis=0)
             is_full = np.zeros(len(groups), bool)
             if term.width == 1 and term.function.slopes[1] == 1:
-                is_full = (conductances[0, groups] == 0) & (np.abs(amounts[0, groups]) >= self._strong)
+                is_full = (conductances[0, groups] == 0) & (np.abs(amounts[0, groups]) > self._strong)
             if (kept := np.flatnonzero(is_live & ~is_full)).size:
                 terms.append(part.subset(kept))
                 places.append(numbers[:, groups[kept]])

@@ -1,5 +1,6 @@
 """Ctrl-C stops a conic solver, whether it runs in this process or in a worker."""
 
+import io
 import signal
 import subprocess
 import sys
@@ -80,6 +81,18 @@ def test_a_worker_agrees_with_cvxpy_on_every_cone(solver, always_a_worker, monke
     found = x.value.copy()
     problem.solve("CLARABEL")
     assert found == pytest.approx(x.value, abs=1e-4)
+
+
+def test_a_message_holds_no_pickle_and_is_read_only_whole():
+    backends.worker.send({"x": np.arange(3.0), "info": {"gap": np.inf}}, pipe := io.BytesIO())
+    message = backends.worker.receive(io.BytesIO(sent := pipe.getvalue()))
+    assert message["x"].tolist() == [0, 1, 2] and message["info"] == {"gap": np.inf}
+    for broken in (sent[:-1], b"Welcome\n" + sent):
+        with pytest.raises(EOFError):
+            backends.worker.receive(io.BytesIO(broken))
+    backends.worker.send({"x": np.array([None])}, pipe := io.BytesIO())
+    with pytest.raises(ValueError, match="allow_pickle"):
+        backends.worker.receive(io.BytesIO(pipe.getvalue()))
 
 
 @pytest.mark.parametrize("executable", ["", "no-such-python"])

@@ -6,7 +6,6 @@ long is solved in a process of its own, which can be killed.
 """
 
 import os
-import pickle
 import signal
 import subprocess
 import sys
@@ -99,10 +98,9 @@ def _in_a_process(task: worker.Task) -> worker.Answer | None:
     except OSError:
         return None
     try:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):  # the worker has ended early
-            pickle.dump(task, child.stdin)
-            child.stdin.flush()
-            return pickle.load(child.stdout)
+        with suppress(OSError, EOFError):  # the worker has ended early
+            worker.send(task, child.stdin)
+            return worker.receive(child.stdout)
     except BaseException:
         child.kill()
         raise

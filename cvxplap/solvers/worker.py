@@ -1,16 +1,18 @@
-"""The calls to Clarabel and SCS. As a script, it reads a pickled task and writes the pickled answer.
+"""The calls to Clarabel and SCS. As a script, it reads a task and writes the answer.
 
 It imports neither CVXPY nor this package, which would make the script several times slower to start.
 """
 
+import io
+import json
 import os
-import pickle
 import signal
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
+import numpy as np
 import scipy.sparse as sp
 
 Task = dict[str, Any]
@@ -21,6 +23,8 @@ Answer = dict[str, Any]
 CONES = ("zero", "nonneg", "soc", "psd", "exp", "p3d", "pnd")  # CVXPY's names, in the order of its rows
 _SCS_CONES = {"z": "zero", "l": "nonneg", "q": "soc", "s": "psd", "ep": "exp", "p": "p3d"}
 _LEAST_STEP = 1e-3  # Clarabel has stalled once its steps are this short
+_MARK = b"cvxplap"  # tells a message from what a start-up script may print
+_LENGTH_BYTES = 8  # a message gives its length, since the pipe stays open after it
 
 
 def solve(task: Task, abandoned: Callable[[], bool] = lambda: False) -> Answer:
@@ -52,7 +56,7 @@ def _on_clarabel(task: Task, abandoned: Callable[[], bool]) -> Answer:
     solver.set_termination_callback(lambda progress: abandoned())
     result = solver.solve()
     fields = {name: getattr(result, name) for name in dir(result) if not name.startswith("_")}
-    return fields | {"status": str(result.status)}
+    return fields | {name: np.array(fields[name]) for name in "xsz"} | {"status": str(result.status)}
 
 
 def _clarabel_cones(sizes: dict[str, Any]) -> list[Any]:
@@ -69,6 +73,45 @@ def _clarabel_cones(sizes: dict[str, Any]) -> list[Any]:
     ]
 
 
+def send(message: dict[str, Any], pipe: IO[bytes]) -> None:
+    """Write a task or an answer as JSON with its arrays beside it, so that reading it can run no code."""
+    arrays: list[np.ndarray] = []
+
+    def set_aside(item: Any) -> Any:
+        if sp.issparse(item):
+            item = item.tocsc()
+            return {"csc": [item.data, item.indices, item.indptr], "shape": item.shape}
+        if isinstance(item, np.generic):
+            return item.item()
+        arrays.append(np.asarray(item))
+        return {"array": f"arr_{len(arrays) - 1}"}
+
+    outline, archive = json.dumps(message, default=set_aside).encode(), io.BytesIO()
+    np.savez(archive, *arrays, outline=np.frombuffer(outline, np.uint8))
+    pipe.write(_MARK + archive.getbuffer().nbytes.to_bytes(_LENGTH_BYTES))
+    pipe.write(archive.getbuffer())
+    pipe.flush()
+
+
+def receive(pipe: IO[bytes]) -> dict[str, Any]:
+    """Read what `send` wrote, or raise EOFError if no whole message comes."""
+
+    def read(size: int) -> bytes:
+        if len(content := pipe.read(size)) < size:
+            raise EOFError
+        return content
+
+    def put_back(item: dict[str, Any]) -> Any:
+        if "csc" in item:
+            return sp.csc_array(tuple(item["csc"]), shape=item["shape"])
+        return archive[item["array"]] if "array" in item else item
+
+    if read(len(_MARK)) != _MARK:
+        raise EOFError
+    with np.load(io.BytesIO(read(int.from_bytes(read(_LENGTH_BYTES)))), allow_pickle=False) as archive:
+        return json.loads(archive["outline"].tobytes(), object_hook=put_back)
+
+
 def _end_with_the_input() -> None:
     """The input closes when the caller has its answer, or has died."""
     os.read(sys.stdin.fileno(), 1)
@@ -80,9 +123,9 @@ def _main() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python's handler would wait for the solver
     with os.fdopen(os.dup(sys.stdout.fileno()), "wb") as answers:
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a solver's printing must not mix with the answer
-        task = pickle.load(sys.stdin.buffer)
+        task = receive(sys.stdin.buffer)
         threading.Thread(target=_end_with_the_input, daemon=True).start()
-        pickle.dump(solve(task), answers)
+        send(solve(task), answers)
 
 
 if __name__ == "__main__":

@@ -15,11 +15,11 @@ import cvxplap as cl
 
 SOURCE = Path(cl.__file__).parent
 LAYERS = [
-    ["arrays", "atomic", "compiled", "extras", "threads", "logs"],
+    ["arrays", "atomic", "compiled", "extras", "threads", "logs", "rounding"],
     ["graphs", "linalg"],
     ["drawing"],
     ["program"],
-    ["certificates"],
+    ["certificates", "imposed"],
     ["solvers"],
     ["models"],
     ["answers", "solving"],

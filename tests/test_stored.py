@@ -1,8 +1,10 @@
 """Saving and loading models and solutions."""
 
+import json
 import math
 import pickle
-from dataclasses import replace
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import networkx as nx
@@ -14,7 +16,11 @@ from scipy.io import loadmat, savemat
 
 import cvxplap as cl
 from cvxplap.files.stored import load, save
+from cvxplap.models import Composite
+from cvxplap.program import Huber, Linear, OneSided, Power, Program, Term, Wall
 
+STORED = Path(__file__).with_name("stored")
+EXPECTED = json.loads((STORED / "released" / "expected.json").read_text())
 POINTS = np.random.default_rng(0).random((30, 2))
 BALL = cl.Graph.from_points(POINTS, 0.4, "gaussian")
 PATH = cl.Graph.from_edges([(0, 1), (1, 2)], [1, 4])
@@ -36,7 +42,36 @@ MODELS = {
     "continuum with a boundary": lambda: cl.Continuum(
         None, 2, [(0, 1), (-1, 2)], resolution=(4, 6), boundary=lambda x: x[:, 0] * x[:, 1]
     ),
+    "slope limits": lambda: cl.Penalized(BALL, LABELS, math.inf),
 }
+DIPOLE = {3: 0.5, 9: -0.5}
+FORMAT_2 = {
+    "source": lambda: cl.Constrained(BALL, LABELS, 3, source=1.0),
+    "bounds": lambda: cl.Improved(BALL, LABELS, 3, radius=0.1, lower={5: 0.2}, upper=0.5),
+    "lam by label": lambda: cl.Penalized(BALL, {7: 1 / 3, 0: -1.0}, 3, lam=[0.1, 5]),
+    "no labels": lambda: cl.Constrained(BALL, {}, 3, source=DIPOLE),
+    "no labels to penalize": lambda: cl.Penalized(BALL, {}, source=DIPOLE),
+    "denoising": lambda: cl.Penalized(BALL, POINTS[:, 0], 1, lam=0.1 + POINTS[:, 1]),
+    "many minimizers": lambda: cl.Constrained(PATH, {0: 0, 2: 3}, 1, source={1: -3}),
+    "composite": lambda: ring(Huber(0.5)),
+    "centred composite": lambda: Composite(FORMAT_2["no labels"]().program),
+    "grouped composite": lambda: Composite(MODELS["continuum"]().program),
+}
+MODELS |= FORMAT_2
+
+
+def ring(function):
+    def term(function, heads, tails, **options):
+        return Term(function, np.int32(heads), np.int32(tails), np.ones(len(heads)), **options)
+
+    terms = (
+        term(function, [0, 1, 2], [1, 2, 0], offsets=np.array([1.0, -2, 0.5])),
+        term(Power(2.0), [1, 2], [3, 3], log_factor=-1.0),
+        term(OneSided(3.0), [1], [2], spacing=-np.ones((1, 1))),
+        term(Linear(), [3], [2]),
+        term(Wall(), [2], [1], offsets=np.array([0.25])),
+    )
+    return Composite(Program(terms, np.array([0, np.nan, np.nan, 1]), 3))
 
 
 @pytest.fixture
@@ -59,10 +94,11 @@ def edited(file, **changes):
 def test_a_model_comes_back_as_the_same_problem(name, file):
     model = MODELS[name]()
     again = pickle.loads(pickle.dumps(reloaded(model, file)))
+    assert loadmat(file)["cvxplap_format"] == 1 + (name in FORMAT_2)
     assert type(again) is type(model) and repr(again) == repr(model)
     np.testing.assert_array_equal(again.program.known, model.program.known)
     for ours, theirs in zip(model.program.terms, again.program.terms, strict=True):
-        for field in ("heads", "tails", "weights", "spacing", "p"):
+        for field in ("heads", "tails", "weights", "spacing", "offsets", "function"):
             np.testing.assert_array_equal(getattr(theirs, field), getattr(ours, field))
         assert theirs.log_factor == pytest.approx(ours.log_factor, abs=1e-12)
 
@@ -73,6 +109,7 @@ def test_a_solution_comes_back_with_its_values_and_a_gap(name, file):
     again = reloaded(solution, file)
     assert (again.values == solution.values).all() and again.solver == solution.solver
     assert again.objective == pytest.approx(solution.objective, rel=1e-12) and again.gap <= 1e-8
+    assert again.lower_bound <= again.objective and again.note == solution.note
 
 
 NAMES = st.recursive(
@@ -111,12 +148,113 @@ def test_a_stored_certificate_is_checked_and_not_trusted(file):
 
 
 def test_format_1_stays_readable():
-    solution = load(Path(__file__).with_name("stored") / "format-1.mat")
+    solution = load(STORED / "format-1.mat")
     model = solution.model
     assert (type(model), model.p, model.q, model.lam) == (cl.Penalized, 2, 2, 0.5)
     # The resistances are 2 (a penalty), 1, 1/4 and 2 (the other penalty), across 21 volts.
     assert solution.to_dict() == pytest.approx({"é": 8, (1, "b"): 12, 7: 13}, abs=1e-12)
     assert solution.objective == pytest.approx(84) and solution.error_bound < 21e-9
+
+
+def test_format_2_stays_readable():
+    solution = load(STORED / "format-2.mat")
+    assert solution.model.lam.tolist() == [1, 4] and set(solution.model.extras) == {"source", "upper"}
+    # The bound holds node 1 at 1, and each end lies between that and its label.
+    assert solution.values == pytest.approx([0.5, 1, 2], abs=1e-9) and solution.error_bound < 1e-8
+    assert solution.objective == pytest.approx(0.5 + 8 - 20)
+    composite = load(STORED / "format-2-composite.mat")
+    assert composite.values == pytest.approx(cl.solve(ring(Huber(0.5))).values, abs=1e-5)
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_released_solution_opens_whole(name, file):
+    solution = load(released := STORED / "released" / f"{name}.mat")
+    assert solution.values.tolist() == EXPECTED[name]["values"]
+    assert solution.objective == pytest.approx(EXPECTED[name]["objective"], rel=1e-12)
+    assert solution.gap <= 1e-8 and "stored" not in solution.note
+    save(solution, file)
+    old, new = loadmat(released), loadmat(file)
+    assert solution.error_bound <= max(10 * old["error_bound"].item(), 1e-9)
+    for variable in old.keys() - {"lower_bound", "gap", "error_bound"}:
+        same = old[variable].tolist() == new[variable].tolist()
+        assert same or new[variable] == pytest.approx(old[variable], rel=1e-12), variable
+
+
+def test_the_released_sweep_opens_and_resumes(tmp_path):
+    folder = shutil.copytree(STORED / "released" / "sweep", tmp_path / "sweep")
+    released = cl.read_sweep(folder)
+    (folder / "n80-sample1.json").unlink()
+    table = cl.sweep(cl.PAPER_1D, n=[40, 80], epsilon=[0.2, 0.3], p=2, samples=2, folder=folder)
+    assert len(released) == 8 and table[:6].equals(released[:6])
+    assert table["error"].tolist() == pytest.approx(released["error"].tolist(), rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["source", "no labels", "denoising", "composite"])
+def test_a_bound_is_proved_again_and_a_false_one_is_refuted(name, file):
+    exact = cl.reference(FORMAT_2[name](), "newton")
+    again = reloaded(exact, file)
+    assert again.error_bound < 1e-6 and again.note == exact.note
+    values = exact.values.copy()
+    values[1] += 0.1
+    forged = reloaded(replace(exact, values=exact.model.program.own(values)), file)
+    assert forged.error_bound > 0.09 and forged.lower_bound <= exact.objective < forged.objective
+    assert "does not hold" in forged.note
+
+
+def test_any_of_many_minimizers_loads_but_not_with_a_bound(file):
+    other = replace(cl.solve(FORMAT_2["many minimizers"]()), values=np.array([0, 0.7, 3]))
+    again = reloaded(other, file)
+    assert again.gap <= 1e-8 and again.error_bound == math.inf and "stored" not in again.note
+    claimed = reloaded(replace(other, error_bound=1e-9), file)
+    assert claimed.error_bound == math.inf and "could not be proved again" in claimed.note
+
+
+def test_a_solution_under_side_constraints_says_that_they_are_gone(file):
+    model = cl.Constrained(PATH, {0: 0, 2: 3})
+    again = reloaded(cl.solve(model, "clarabel", constraints=lambda f: [f[1] <= 1]), file)
+    assert again.gap > 0.5 and again.lower_bound <= 7.2 and again.dual is None
+    assert not again.has_side_constraints and "side constraints were not stored" in again.note
+
+
+def test_the_pin_of_a_model_without_labels_is_not_stored_as_fixed(file):
+    save(solution := cl.solve(FORMAT_2["no labels"]()), file)
+    stored = loadmat(file)
+    assert stored["fixed_nodes"].size == 0 and (stored["mean_parts"] == 1).all()
+    assert solution.values @ stored["mean_weights"] == pytest.approx(0, abs=1e-9)
+
+
+def test_a_new_function_needs_no_edit_to_be_stored(file):
+    @dataclass(frozen=True)
+    class Tagged(Huber):
+        tag: float
+
+    assert reloaded(ring(Tagged(0.5, -2)), file).program.terms[0].function == Tagged(0.5, -2)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"cvxplap_format": 1.0}, "cvxplap_format must be 2"),
+        ({"n": 1e12}, "neither fixed nor in any term"),
+        ({"terms": 6.0}, "term6_function is missing"),
+        ({"source": np.ones(3)}, "has no source"),
+        ({"anchor_values": np.nan}, "anchor_values must be finite"),
+        ({"fixed_nodes": np.ones(2)}, "twice"),
+        ({"term1_function": "os.system"}, "exactly one of"),
+        ({"term1_function_M": -1.0}, "not a convex function"),
+        ({"term2_function_p": 0.5}, "not a convex function"),
+        ({"term2_heads": np.array([1.0, 5])}, "from 1 to 4"),
+        ({"term2_tails": 1.0}, "for each of its weights"),
+        ({"term2_weights": np.array([1.0, 0])}, "positive"),
+        ({"term1_offsets": np.ones(2)}, "3 by 1"),
+        ({"term3_spacing": 2.0}, "1 or -1"),
+        ({"mean_parts": np.array([0, 1.0, 2]), "mean_pins": 2.0}, "number the parts"),
+    ],
+)
+def test_a_bad_term_is_named(changes, message, file):
+    save(ring(Huber(0.5)), file)
+    with pytest.raises(ValueError, match=f"stored.mat.*{message}"):
+        load(edited(file, **changes))
 
 
 def test_the_documented_variables_state_the_energy(file):
@@ -132,7 +270,9 @@ def test_the_documented_variables_state_the_energy(file):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"cvxplap_format": 2.0}, "format 2.*Upgrade"),
+        ({"cvxplap_format": 3.0}, "format 3.*Upgrade"),
+        ({"source": np.ones(3)}, "cvxplap_format must be 2"),
+        ({"cvxplap_format": 2.0, "lower": np.ones(2)}, "lower must be 3 by 1"),
         ({"cvxplap_format": None}, "not a file of cvxplap"),
         ({"p": None}, "variable p is missing"),
         ({"p": "four"}, "p must hold real numbers"),

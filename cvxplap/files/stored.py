@@ -12,6 +12,7 @@ from cvxplap.models import Model
 
 _NUMBERS = ("objective", "lower_bound", "gap", "error_bound", "seconds")
 _TEXTS = ("solver", "encoding", "note")
+_GAP_ROUNDING = 1e-12  # by so much two sums of one objective can differ
 
 
 def save(item: Model | Solution, path: PathLike) -> None:
@@ -19,6 +20,7 @@ def save(item: Model | Solution, path: PathLike) -> None:
     variables: dict[str, Any] = model_variables(item.model if isinstance(item, Solution) else item)
     if isinstance(item, Solution):
         variables |= {name: getattr(item, name) for name in ("values", *_NUMBERS, *_TEXTS)}
+        variables["has_side_constraints"] = item.has_side_constraints or None
     write_variables(path, variables | {"contents": "solution" if isinstance(item, Solution) else "model"})
 
 
@@ -45,12 +47,16 @@ def _recheck(model: Model, stored: Variables) -> Solution:
         witness = error.solution
     check = certify(model, values, witness)
     if not check.feasible:
-        raise ValueError(f"its values miss the labels by {check.violation:.3g}.")
+        raise ValueError(f"its values miss the labels or another constraint by {check.violation:.3g}.")
     solver, encoding, note = (stored.text(name) if name in stored else "" for name in _TEXTS)
     # The witness's own gap says how far two proofs of one answer can differ.
-    refuted = check.gap > gap + witness.gap + 1e-12 or check.error_at_least > error_bound
-    if refuted:
+    holds = check.gap <= gap + witness.gap + _GAP_ROUNDING and check.error_at_least <= error_bound
+    if "has_side_constraints" in stored and stored.number("has_side_constraints"):
+        holds, note = False, "Its side constraints were not stored, so these bounds are for the model alone."
+    elif not holds:
         note = "The stored certificate does not hold for this model, so these bounds replace it."
+    elif error_bound < check.error_bound == math.inf:
+        note = f"The stored error bound could not be proved again. {witness.note}".strip()
     return replace(
         witness,
         values=values,
@@ -62,5 +68,5 @@ def _recheck(model: Model, stored: Variables) -> Solution:
         note=note,
         seconds=stored.number("seconds"),
         history=(),
-        dual=None if refuted else witness.dual,
+        dual=witness.dual if holds else None,
     )

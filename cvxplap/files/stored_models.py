@@ -1,4 +1,4 @@
-"""The four models as variables of the stored format, and back."""
+"""Models as variables of the stored format, and back."""
 
 import json
 from collections.abc import Hashable
@@ -8,54 +8,95 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, as_number, frozen
+from cvxplap.arrays import Floats, Indices, as_number, frozen
+from cvxplap.files.stored_terms import centring_variables, program_variables, read_program
 from cvxplap.files.stored_variables import Variables
 from cvxplap.graphs import Graph, Kernel
 from cvxplap.graphs.grids import Grid, as_bounds
 from cvxplap.graphs.kernels import NAMED_KERNELS
-from cvxplap.models import Constrained, GraphModel, Improved, Model, Penalized
+from cvxplap.imposed import imposed_nodes
+from cvxplap.models import Composite, GraphModel, Improved, Model, Penalized
 from cvxplap.models.continuum import Continuum, evaluate
+from cvxplap.models.graph_energy import energy_term
+from cvxplap.models.names import GRAPH_MODELS, MODELS
 
-MODELS: dict[str, Any] = {
-    kind.__name__.lower(): kind for kind in (Constrained, Penalized, Improved, Continuum)
-}
+_NAMES: dict[type, str] = {kind: name for name, kind in MODELS.items()} | {Composite: "composite"}
+_EXTRAS = ("source", "lower", "upper")
 
 
 def model_variables(model: Any) -> dict[str, Any]:
     """Return all that defines a model, and what a solver in another language needs besides."""
-    if type(model) not in MODELS.values():
-        raise TypeError(f"Only the four models and their solutions can be saved, not {type(model).__name__}.")
+    if type(model) not in _NAMES:
+        raise TypeError(
+            f"Only cvxplap's models and their solutions can be saved, not {type(model).__name__}."
+        )
     program = model.program
-    fixed = np.flatnonzero(~program.free[: program.size])
+    fixed = np.flatnonzero(imposed_nodes(program))
     return {
-        "model": type(model).__name__.lower(),
+        "cvxplap_format": _least_format(model),
+        "model": _NAMES[type(model)],
         "n": program.size,
-        **{name: getattr(model, name, None) for name in ("p", "q", "lam", "radius")},
-        **(_graph_variables(model) if isinstance(model, GraphModel) else _grid_variables(model)),
-        "label_nodes": model.labels.nodes + 1,
-        "label_values": model.labels.values,
+        **(program_variables(program) if isinstance(model, Composite) else _labeled_variables(model)),
         "fixed_nodes": fixed + 1,
         "fixed_values": program.known[fixed],
+        **centring_variables(program.centring),
     }
 
 
 def read_model(stored: Variables) -> Model:
     """Build a model again, through the same checks as any other."""
-    if (kind := stored.text("model")) not in MODELS:
-        raise ValueError(f"the model must be one of {list(MODELS)}, not {kind!r}.")
-    if not (n := stored.number("n")).is_integer():
-        raise ValueError(f"n must be a whole number, not {n}.")
-    nodes = stored.nodes("label_nodes", int(n))
-    heights = stored.vector("label_values", len(nodes))
-    if kind == "continuum":
-        return _read_continuum(stored, int(n), nodes, heights)
-    graph = _read_graph(stored, int(n))
+    if (kind := stored.text("model")) not in _NAMES.values():
+        raise ValueError(f"the model must be one of {list(_NAMES.values())}, not {kind!r}.")
+    n = stored.count("n")
+    model: Model
+    if kind in GRAPH_MODELS:
+        model = _read_graph_model(stored, GRAPH_MODELS[kind], n)
+    elif extras := [name for name in _EXTRAS if name in stored]:
+        raise ValueError(f"a {kind} model has no {extras[0]}.")
+    else:
+        model = _read_continuum(stored, n) if kind in MODELS else Composite(read_program(stored, n))
+    if stored.version < (least := _least_format(model)):
+        raise ValueError(f"cvxplap_format must be {least} for this model, or older readers would misread it.")
+    return model
+
+
+def _least_format(model: Model) -> int:
+    """A reader of format 1 skips what it does not know, so it must be kept from models that need more."""
+    if isinstance(model, GraphModel):  # labels can be absent only beside a source
+        return 2 if model.extras or np.ndim(getattr(model, "lam", 0)) else 1
+    return 2 if isinstance(model, Composite) else 1
+
+
+def _labeled_variables(model: GraphModel | Continuum) -> dict[str, Any]:
+    return {
+        **{name: getattr(model, name, None) for name in ("p", "q", "lam", "radius")},
+        **(_graph_variables(model) if isinstance(model, GraphModel) else _grid_variables(model)),
+        "label_nodes": model.labels.nodes + 1,
+        "label_values": model.labels.values,
+    }
+
+
+def _read_labels(stored: Variables, n: int) -> tuple[Indices, Floats]:
+    nodes = stored.nodes("label_nodes", n)
+    return nodes, stored.vector("label_values", len(nodes))
+
+
+def _read_graph_model(stored: Variables, kind: Any, n: int) -> GraphModel:
+    (nodes, heights), graph = _read_labels(stored, n), _read_graph(stored, n)
     keys = [graph.names[node] for node in nodes] if graph.names else nodes.tolist()
     if len(labels := dict(zip(keys, heights.tolist(), strict=True))) < len(nodes):
         raise ValueError("label_nodes lists a node twice.")
-    names = {"constrained": ["p"], "penalized": ["p", "q", "lam"], "improved": ["p", "radius"]}[kind]
+    options: dict[str, Any] = {name: stored.vector(name, n) for name in _EXTRAS if name in stored}
+    if kind is Penalized:
+        options["q"] = stored.number("q")
+        if stored.vector("lam").size == 1:
+            options["lam"] = stored.number("lam")
+        else:
+            options["lam"] = dict(zip(keys, stored.vector("lam", len(keys)).tolist(), strict=True))
+    if kind is Improved:
+        options["radius"] = stored.number("radius")
     unreached = stored.text("unreached") if "unreached" in stored else "raise"
-    return MODELS[kind](graph, labels, *map(stored.number, names), unreached=unreached)
+    return kind(graph, labels, stored.number("p"), unreached=unreached, **options)
 
 
 def _kernel_name(kernel: Kernel | None) -> str | None:
@@ -68,12 +109,13 @@ def _graph_variables(model: GraphModel) -> dict[str, Any]:
         "heads": graph.heads + 1,
         "tails": graph.tails + 1,
         "weights": graph.affinities,
-        "log_factor": model.program.terms[0].log_factor,
+        "log_factor": energy_term(graph, model.p).log_factor,
         "points": graph.points,
         "epsilon": graph.epsilon,
         "kernel": _kernel_name(graph.kernel),
         "names": None if graph.names is None else json.dumps([_plain(name) for name in graph.names]),
         "unreached": model.unreached_rule,
+        **model.extras,
     }
 
 
@@ -132,7 +174,8 @@ def _faces(grid: Grid) -> Floats:
     return grid.points[grid.boundary]
 
 
-def _read_continuum(stored: Variables, n: int, nodes: Any, heights: Floats) -> Continuum:
+def _read_continuum(stored: Variables, n: int) -> Continuum:
+    nodes, heights = _read_labels(stored, n)
     grid, p = _read_grid(stored, n), stored.number("p")
     options: dict[str, Any] = {name: stored.number(name) for name in ("q", "lam") if name in stored}
     if "density" in stored:

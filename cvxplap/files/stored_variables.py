@@ -10,7 +10,7 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices
 from cvxplap.atomic import replacing
 
-VERSION = 1
+VERSIONS = (1, 2)
 PathLike = str | os.PathLike[str]
 
 
@@ -18,12 +18,11 @@ def write_variables(path: PathLike, variables: Mapping[str, Any]) -> None:
     """Write texts, numbers, vectors (as columns) and matrices. None and "" are left out."""
     from scipy.io import savemat
 
-    stamped = {"cvxplap_format": VERSION, **variables}
     stored = {
         name: value.encode("ascii", "backslashreplace").decode()
         if isinstance(value, str)
         else np.asarray(value, float)
-        for name, value in stamped.items()
+        for name, value in variables.items()
         if value is not None and not (isinstance(value, str) and not value)
     }
     with replacing(path) as draft, draft.open("wb") as file:
@@ -37,9 +36,11 @@ class Variables:
         self._stored = stored
         if "cvxplap_format" not in self:
             raise ValueError("it is not a file of cvxplap: it has no variable cvxplap_format.")
-        if (version := self.number("cvxplap_format")) != VERSION:
+        self.version = self.number("cvxplap_format")
+        if self.version not in VERSIONS:
             raise ValueError(
-                f"it has format {version:g}, and this cvxplap reads format {VERSION}. Upgrade cvxplap."
+                f"it has format {self.version:g}, and this cvxplap reads up to format {VERSIONS[-1]}. "
+                "Upgrade cvxplap."
             )
 
     def __contains__(self, name: str) -> bool:
@@ -72,6 +73,12 @@ class Variables:
     def number(self, name: str) -> float:
         """Return a number."""
         return float(self.vector(name, 1)[0])
+
+    def count(self, name: str) -> int:
+        """Return a whole number from 1 up."""
+        if not (number := self.number(name)).is_integer() or number < 1:
+            raise ValueError(f"{name} must be a whole number from 1 up, not {number:g}.")
+        return int(number)
 
     def nodes(self, name: str, n: int) -> Indices:
         """Return node numbers, which the file counts from 1, counted from 0."""

@@ -1,0 +1,141 @@
+"""Any sum of terms as variables of the stored format, and back."""
+
+import numbers
+from collections.abc import Iterator
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats, frozen
+from cvxplap.files.stored_variables import Variables
+from cvxplap.models.labels import LARGEST
+from cvxplap.program import Function, Program, Term
+from cvxplap.program.centring import Centring
+
+_TRIAL_LOG_SIZES = (-1.0, 0.0, 1.0)  # a function whose parameters make no sense has no value at these
+
+
+def program_variables(program: Program) -> dict[str, Any]:
+    """Return the terms of a program, and the values of its anchors."""
+    if program.extension is not None:
+        raise TypeError("A Composite at p = inf cannot be saved. Save the graph model that it came from.")
+    variables = {"anchor_values": program.known[program.size :], "terms": len(program.terms)}
+    for number, term in enumerate(program.terms, 1):
+        variables |= {f"term{number}_{name}": value for name, value in _term_variables(term).items()}
+    return variables
+
+
+def centring_variables(centring: Centring | None) -> dict[str, Any]:
+    """Return the weighted means that settle the level of each part that nothing holds."""
+    if centring is None:
+        return {}
+    return {
+        "mean_parts": centring.members @ np.arange(1.0, len(centring.pins) + 1),
+        "mean_weights": centring.weights,
+        "mean_values": centring.levels,
+        "mean_pins": centring.pins + 1,
+    }
+
+
+def read_program(stored: Variables, n: int) -> Program:
+    """Build a program again. Its classes check nothing, and compiled loops trust them, so all is checked here."""
+    fixed, anchors = stored.nodes("fixed_nodes", n), _finite(stored, "anchor_values")
+    if len(np.unique(fixed)) < len(fixed):
+        raise ValueError("fixed_nodes lists a node twice.")
+    count = stored.count("terms")
+    terms = tuple(_read_term(stored, f"term{number}", n + len(anchors)) for number in range(1, count + 1))
+    if n > len(fixed) + 2 * sum(len(term.heads) for term in terms):  # before n decides any array's size
+        raise ValueError(f"some of the n = {n} nodes are neither fixed nor in any term.")
+    known = np.r_[np.full(n, np.nan), anchors]
+    known[fixed] = _finite(stored, "fixed_values", len(fixed))
+    centring = _read_centring(stored, known[:n]) if "mean_parts" in stored else None
+    if centring is not None:
+        known[centring.pins] = 0
+    return Program(terms, frozen(known), n, centring)
+
+
+def _descendants(kind: type[Function]) -> Iterator[type[Function]]:
+    for child in kind.__subclasses__():
+        yield child
+        yield from _descendants(child)
+
+
+def _function_class(name: str) -> Any:
+    """Find a function among the classes that are already defined, so that a file can import nothing."""
+    known = {kind for kind in _descendants(Function) if is_dataclass(kind)}
+    if len(found := [kind for kind in known if kind.__name__ == name]) != 1:
+        names = sorted(kind.__name__ for kind in known)
+        raise ValueError(f"the function {name!r} must be exactly one of the dataclasses {names}.")
+    return found[0]
+
+
+def _term_variables(term: Term) -> dict[str, Any]:
+    name = type(term.function).__name__
+    parameters = {field.name: getattr(term.function, field.name) for field in fields(_function_class(name))}
+    if not all(isinstance(value, numbers.Real) for value in parameters.values()):
+        raise TypeError(f"{term.function} cannot be saved: each of its parameters must be one number.")
+    return {
+        "function": name,
+        **{f"function_{key}": value for key, value in parameters.items()},
+        "heads": term.heads + 1,
+        "tails": term.tails + 1,
+        "weights": term.weights,
+        "log_factor": term.log_factor,
+        "offsets": term.offsets,
+        "spacing": None if term.spacing is None else term.spacing.ravel(),
+        "width": term.width,
+    }
+
+
+def _finite(stored: Variables, name: str, size: int | None = None) -> Floats:
+    if not (np.abs(vector := stored.vector(name, size)) <= LARGEST).all():
+        raise ValueError(f"the variable {name} must be finite and at most {LARGEST:g} in size.")
+    return vector
+
+
+def _read_function(stored: Variables, name: str) -> Function:
+    kind = _function_class(stored.text(name))
+    function = kind(**{key.name: _finite(stored, f"{name}_{key.name}", 1).item() for key in fields(kind)})
+    try:
+        with np.errstate(all="ignore"):
+            has_values = not np.isnan(function.log_value(np.array(_TRIAL_LOG_SIZES))).any()
+    except (ValueError, ArithmeticError):
+        has_values = False
+    if not (has_values and function.degree >= 1):
+        raise ValueError(f"{name} is {function}, which is not a convex function.")
+    return function
+
+
+def _read_term(stored: Variables, name: str, nodes: int) -> Term:
+    function, width = _read_function(stored, f"{name}_function"), stored.count(f"{name}_width")
+    heads, tails = stored.nodes(f"{name}_heads", nodes), stored.nodes(f"{name}_tails", nodes)
+    weights = stored.vector(f"{name}_weights")
+    if not ((weights > 0) & (weights < np.inf)).all():
+        raise ValueError(f"the variable {name}_weights must be positive and finite.")
+    if not len(heads) == len(tails) == width * len(weights):
+        raise ValueError(f"{name} must have {width} of its heads and of its tails for each of its weights.")
+    if width > 1 and not function.is_even:
+        raise ValueError(f"{name}_width must be 1, as {function} is not a function of a norm.")
+    offsets = _finite(stored, f"{name}_offsets", len(heads)) if f"{name}_offsets" in stored else None
+    spacing = None
+    if width > 1 or f"{name}_spacing" in stored:
+        spacing = frozen(_finite(stored, f"{name}_spacing", len(heads)).reshape(width, len(weights)))
+        if not (spacing != 0 if width > 1 else np.abs(spacing) == 1).all():
+            raise ValueError(f"the variable {name}_spacing must not be 0, and at width 1 must be 1 or -1.")
+    log_factor = _finite(stored, f"{name}_log_factor", 1).item()
+    return Term(function, heads, tails, weights, log_factor, offsets, spacing)
+
+
+def _read_centring(stored: Variables, known: Floats) -> Centring:
+    n = len(known)
+    pins, parts = stored.nodes("mean_pins", n), stored.vector("mean_parts", n)
+    numbering, nodes = np.arange(1, len(pins) + 1), np.flatnonzero(parts)
+    if not (len(pins) and np.isin(parts[nodes], numbering).all() and (parts[pins] == numbering).all()):
+        raise ValueError("mean_parts must number the parts from 1, and mean_pins give one node of each.")
+    weights = _finite(stored, "mean_weights", n)
+    if not (np.isnan(known[nodes]) & (weights[nodes] > 0)).all():
+        raise ValueError("each node in mean_parts must be free, and have a positive entry in mean_weights.")
+    members = sp.csr_array((np.ones(len(nodes)), (nodes, parts[nodes].astype(int) - 1)), shape=(n, len(pins)))
+    return Centring(members, weights, pins, _finite(stored, "mean_values", len(pins)))

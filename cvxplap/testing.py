@@ -10,7 +10,7 @@ from typing import Any
 from cvxplap.arrays import as_number
 from cvxplap.models import Model
 from cvxplap.validation import Case, Result, catalogue
-from cvxplap.validation.verdicts import judge, label_range
+from cvxplap.validation.verdicts import judge, value_range
 
 __all__ = ["assert_minimizer", "catalogue"]
 
@@ -18,7 +18,7 @@ __all__ = ["assert_minimizer", "catalogue"]
 def assert_minimizer(model: Model | Case, values: Any, tol: float = 1e-4) -> None:
     """Raise AssertionError unless `values` are proved to be within `tol` of the minimizer of `model`.
 
-    `tol` is a share of the label range, and the verdict is that of `validate`. "Inconclusive" raises too.
+    `tol` is a share of the range, and the verdict is that of `validate`. "Inconclusive" raises too.
     """
     __tracebackhide__ = True  # pytest then points at the caller
     case = model if isinstance(model, Case) else Case("model", model)
@@ -32,13 +32,13 @@ def _explain(result: Result, tol: float) -> str:
     opening = "Not the minimizer" if result.verdict == "failed" else "Inconclusive"
     facts = {"model": repr(exact.model)}
     if result.values is not None:
-        unit = label_range(exact.model)
-        facts["tolerance"] = f"{tol:g} of the label range, which is {unit:g}"
+        unit = value_range(exact)
+        facts["tolerance"] = f"{tol:g} of the range, which is {unit:g}"
         if exact.error_bound < float("inf"):
             beyond = (abs(result.values - exact.values) > tol * unit + exact.error_bound).sum()
             least, most = f"{result.error_at_least:.3e}", f"{result.error_bound:.3e}"
             size = most if least == most else f"between {least} and {most}"
-            facts["largest error"] = f"{size} of the label range, at node {result.worst_node!r}"
+            facts["largest error"] = f"{size} of the range, at node {result.worst_node!r}"
             facts["too far off"] = f"{beyond} of {result.case.n} values"
         objective = exact.model.objective(result.values)
         facts["objective"] = f"{objective:.10g}, against the minimum {exact.objective:.10g}"

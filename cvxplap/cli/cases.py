@@ -28,7 +28,7 @@ def add_parser(subparsers: Any) -> None:
         "--tol",
         type=float,
         default=1e-4,
-        help="the error allowed, as a share of the label range (default: 1e-4)",
+        help="the error allowed, as a share of the values' range (default: 1e-4)",
     )
     check.set_defaults(run=_check)
 

@@ -13,7 +13,7 @@ from cvxplap.drawing.canvas import axes_or_new
 _MARKERS = {"passed": "o", "failed": "X", "inconclusive": "D"}
 _ROUNDING = 1e-16
 _MOST_LETTERS = 80  # that fit across the axes
-_ERROR = "largest error / label range"
+_ERROR = "largest error / range"
 
 
 class Row(NamedTuple):

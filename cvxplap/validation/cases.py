@@ -21,7 +21,7 @@ class Case:
     Attributes
     ----------
     name : str
-    kind : "constrained", "penalized", "improved" or "continuum"
+    kind : "constrained", "penalized", "improved", "continuum" or "composite"
     p : float
     n : int
         The number of values in an answer.

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from cvxplap.arrays import Floats, as_floats, as_number, tolerates_underflow
 from cvxplap.models import Model
 from cvxplap.validation.cases import Case
-from cvxplap.validation.verdicts import label_range
+from cvxplap.validation.verdicts import value_range
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class Trace(NamedTuple):
-    """A solver's own time at each iterate, and its largest error then, as a share of the label range."""
+    """A solver's own time at each iterate, and its largest error then, as a share of the range."""
 
     seconds: Floats
     errors: Floats
@@ -82,7 +82,7 @@ def compare(
     for name, solver in tqdm(named.items(), "Comparing", unit="solver", delay=2, leave=False):
         _follow(solver, case, 0)
         traces[name] = _follow(solver, case, limit)
-    return Comparison(traces, exact.error_bound / label_range(exact.model))
+    return Comparison(traces, exact.error_bound / value_range(exact))
 
 
 def _by_name(solvers: Any) -> dict[str, Callable[..., Any]]:
@@ -124,4 +124,4 @@ def _follow(solver: Callable[..., Any], case: Case, limit: float) -> Trace:
     with suppress(_OutOfTime):
         record(solver(model, **options))
     times, errors = np.transpose(points)
-    return Trace(times, errors / label_range(model))
+    return Trace(times, errors / value_range(case.reference))

@@ -23,16 +23,16 @@ def validate(solver: Solver, tol: float = 1e-4, *, cases: CasesLike | None = Non
     """Run `solver` on each case, and judge its values against a proved reference.
 
     A case is passed if every value is proved to be within `tol` of the minimizer, failed if one is proved
-    not to be, and otherwise inconclusive. A solver that raises, returns NaN or a wrong shape, or moves a
-    label fails that case, and the run goes on.
+    not to be, and otherwise inconclusive. A solver that raises, returns NaN or a wrong shape, moves a
+    label or breaks a bound fails that case, and the run goes on.
 
     Parameters
     ----------
     solver : callable
         `solver(model)` returns one value for each node, or a Solution.
     tol : float
-        The largest error allowed, as a share of the label range. Where the minimizer need not be unique
-        (p = 1), it limits the relative excess of the objective instead.
+        The largest error allowed, as a share of the range of the values, labels included. Where the
+        minimizer need not be unique, it limits the relative excess of the objective instead.
     cases : models, cases, or {name: model}, optional
         Your own problems, in place of the catalogue.
     **filters

@@ -1,14 +1,18 @@
 """Known mistakes, recognized from the answer alone. A match is a hint, and never decides a verdict."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from cvxplap.answers import ConvergenceError, Solution, solve
 from cvxplap.arrays import Floats
 from cvxplap.graphs import Graph
+from cvxplap.imposed import imposed_nodes
 from cvxplap.models import Constrained, GraphModel, Improved, Penalized
 
 P2 = "p = 2 solved instead"
@@ -17,6 +21,7 @@ EARLY = "stopped early"
 
 # An answer matches another problem if it is this much nearer to that problem's minimizer than to ours.
 NEARER = 0.03
+_NEARLY_LEAST = 0.05  # an objective this near to the least suggests the right problem, unfinished
 
 
 def find_mistakes(exact: Solution, values: Floats) -> tuple[str, ...]:
@@ -26,13 +31,24 @@ def find_mistakes(exact: Solution, values: Floats) -> tuple[str, ...]:
         return ()
     error = np.abs(values - exact.values).max()
     with np.errstate(all="ignore"):
-        answers = {name: _minimizer(other) for name, other in _other_problems(model)}
+        answers = {}
+        for name, build in _other_problems(model):
+            with suppress(ValueError):  # the other problem may be unbounded or infeasible
+                answers[name] = _minimizer(build())
         found = [name for name, other in answers.items() if np.abs(values - other).max() < NEARER * error]
-        if _is_game_theoretic(model, values):
+        if not model.extras and _is_game_theoretic(model, values):
             found.append(GAME)
         if not found and _looks_unfinished(exact, values, answers.get(P2)):
             found.append(EARLY)
     return tuple(found)
+
+
+def objective_excess(exact: Solution, values: Floats) -> float:
+    """Return by how much the objective of `values` exceeds the reference's, as a share of its size."""
+    theirs, ours = exact.model.total(values), exact.model.total(exact.values)
+    if theirs.log_size == -math.inf:  # 0 has no size, but a source can bring the least objective below it
+        return -ours.over(ours.log_size)
+    return theirs.above(ours)
 
 
 def _minimizer(model: GraphModel) -> Floats:
@@ -42,28 +58,36 @@ def _minimizer(model: GraphModel) -> Floats:
         return error.solution.values
 
 
-def _other_problems(model: GraphModel) -> Iterator[tuple[str, GraphModel]]:
-    """Yield the problems that solvers are known to solve in place of `model`."""
+def _other_problems(model: GraphModel) -> Iterator[tuple[str, Callable[[], GraphModel]]]:
+    """Yield a maker of each problem that solvers are known to solve in place of `model`."""
     graph, p = model.graph, model.p
+
+    def restated(graph: Graph, p: float, **changes: Any) -> Callable[[], GraphModel]:
+        return partial(_restated, model, graph, p, **changes)
+
     if p != 2:
-        yield P2, _restated(model, graph, 2)
+        yield P2, restated(graph, 2)
     if p == 1:
         return  # the rest would have many minimizers too
+    if model.source is not None:
+        yield "the source left out", restated(graph, p, source=0)
+        yield "the source given the wrong sign", restated(graph, p, source=-model.source)
+    if model.lower is not None or model.upper is not None:
+        yield "the bounds left out", restated(graph, p, lower=None, upper=None)
+    # Only against a penalty or a source does the size of the energy matter.
+    rival = "penalty" if isinstance(model, Penalized) else "source" if model.source is not None else None
     for name, power in _weight_powers(p) if np.unique(graph.affinities).size > 1 else ():
-        weights = (
-            graph.affinities if isinstance(model, Penalized) else graph.affinities / graph.affinities.max()
-        )
+        weights = graph.affinities if rival else graph.affinities / graph.affinities.max()
         powered = replace(graph, affinities=np.clip(weights**power, 1e-100, 1e100))
-        yield f"weights raised to the wrong power ({name})", _restated(model, powered, p)
+        yield f"weights raised to the wrong power ({name})", restated(powered, p)
     for name, exponent in (("p - 1", p - 1), ("p + 1", p + 1)):
         if exponent > 1:
-            yield f"exponent off by one ({name} in place of p)", _restated(model, graph, exponent)
-    if isinstance(model, Penalized):
-        for name, factor in (("half", 0.5), ("twice", 2)):
-            scaled = replace(graph, affinities=factor * graph.affinities)
-            yield f"the energy counted {name}, against the penalty", _restated(model, scaled, p)
+            yield f"exponent off by one ({name} in place of p)", restated(graph, exponent)
+    for name, factor in (("half", 0.5), ("twice", 2)) if rival else ():
+        scaled = replace(graph, affinities=factor * graph.affinities)
+        yield f"the energy counted {name}, against the {rival}", restated(scaled, p)
     if not isinstance(model, Constrained):
-        plain = Constrained(graph, model.labels, p, unreached="mean")
+        plain = partial(Constrained, graph, model.labels, p, unreached="mean", **model.extras)
         yield "the constrained model solved instead", plain
 
 
@@ -73,11 +97,11 @@ def _weight_powers(p: float) -> list[tuple[str, float]]:
     return [(name, power) for name, power in powers if power != 1]
 
 
-def _restated(model: GraphModel, graph: Graph, p: float) -> GraphModel:
+def _restated(model: GraphModel, graph: Graph, p: float, **changes: Any) -> GraphModel:
+    options = {"unreached": model.unreached_rule, **model.extras, **changes}
     if isinstance(model, Penalized):
-        return Penalized(graph, model.labels, p, model.q, model.lam, unreached=model.unreached_rule)
-    labels = model.imposed if isinstance(model, Improved) else model.labels
-    return Constrained(graph, labels, p, unreached=model.unreached_rule)
+        return Penalized(graph, model.labels, p, model.q, model.lam, **options)
+    return Constrained(graph, model.imposed if isinstance(model, Improved) else model.labels, p, **options)
 
 
 def _is_game_theoretic(model: GraphModel, values: Floats) -> bool:
@@ -105,14 +129,15 @@ def _is_game_theoretic(model: GraphModel, values: Floats) -> bool:
 
 def _looks_unfinished(exact: Solution, values: Floats, harmonic: Floats | None) -> bool:
     """Whether the objective is nearly the least, or the values lie on the way from a usual start."""
-    program = exact.model.program
-    free, errors = program.free[: program.size], values - exact.values
-    if np.abs(errors[~free]).max(initial=0) > NEARER * np.abs(errors).max():
-        return False  # more iterations would not put a label back
-    if exact.model.total(values).above(exact.model.total(exact.values)) < 0.05:
+    model, program = exact.model, exact.model.program
+    free, errors = ~imposed_nodes(program), values - exact.values
+    missed = max(np.abs(errors[~free]).max(initial=0), model.violation(values))
+    if missed > NEARER * np.abs(errors).max():
+        return False  # more iterations would not put a label back, or mend a bound
+    if objective_excess(exact, values) < _NEARLY_LEAST:
         return True
-    error = errors[free]
-    for start in (0, np.mean(exact.model.labels.values), np.mean(program.enclosure.levels), harmonic):
+    error, mean_label = errors[free], np.mean(model.labels.values) if len(model.labels) else None
+    for start in (0, mean_label, np.mean(program.enclosure.levels), harmonic):
         if start is not None:
             way = (start - exact.values)[free]
             length, left = np.linalg.norm(way), np.linalg.norm(error)

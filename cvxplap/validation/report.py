@@ -70,7 +70,7 @@ class Report:
     def summary(self) -> str:
         """Return the counts and the likely mistake, in a sentence each."""
         counts = ", ".join(f"{count} {verdict}" for verdict, count in self.counts.items())
-        text = f"{counts} (tolerance {self.tol:g} of the label range)."
+        text = f"{counts} (tolerance {self.tol:g} of the range)."
         if mistake := self.mistake:
             explained = sum(result.mistake == mistake for result in self)
             text += (
@@ -79,7 +79,7 @@ class Report:
         return text
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return a row for each case. Errors are shares of the label range."""
+        """Return a row for each case. Errors are shares of the range."""
         import pandas as pd
 
         measures = (

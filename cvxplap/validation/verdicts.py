@@ -6,17 +6,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from cvxplap.answers import Solution, certify
 from cvxplap.arrays import Floats, frozen
-from cvxplap.models import GraphModel, Model
+from cvxplap.models import Model
+from cvxplap.program import Program
 from cvxplap.validation.cases import Case
-from cvxplap.validation.mistakes import find_mistakes
+from cvxplap.validation.feasibility import contrast, find_breach, repaired
+from cvxplap.validation.mistakes import find_mistakes, objective_excess
 
 Verdict = Literal["passed", "failed", "inconclusive"]
 
-# Solvers that hold labels by equality constraints meet them only so well, as a share of the label range.
-LABEL_SLACK = 1e-8
+_OBJECTIVE_ROUNDING = 1e-12  # by so much two sums of one objective can differ
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,7 @@ class Result:
     reason : str
         Why the case was not passed.
     error_at_least, error_bound : float
-        Proved bounds on the largest error of a value, as shares of the label range. NaN without an answer.
+        Proved bounds on the largest error of a value, as shares of the range. NaN without an answer.
     gap : float
         The relative duality gap of the answer.
     worst_node : node or None
@@ -72,10 +75,14 @@ class Result:
         return self.mistakes[0] if self.mistakes else ""
 
 
-def label_range(model: Model) -> float:
-    """Return the unit of tolerances: the spread of the fixed values or, if they are all equal, their size."""
-    low, high = model.program.enclosure.levels
-    return high - low or abs(high) or 1.0
+def value_range(exact: Solution) -> float:
+    """Return the unit of tolerances: the range of the minimizer's values, labels included."""
+    program = exact.model.program
+    values = program.anchored(exact.values)
+    spread, (low, high) = program.spread(values), program.enclosure.levels
+    if low == high and spread <= 2 * exact.error_bound < math.inf:  # a constant's range is only its error
+        return program.spread(np.full_like(values, low))
+    return spread
 
 
 def judge(case: Case, answer: Any, tol: float) -> Result:
@@ -99,21 +106,22 @@ def _read_answer(model: Model, answer: Any) -> Floats:
 
 
 def _measure(case: Case, values: Floats, tol: float) -> Result:
-    exact, unit = case.reference, label_range(case.reference.model)
-    program = exact.model.program
-    check = certify(exact.model, values, exact)
-    least, most = check.error_at_least / unit, check.error_bound / unit
-    # A gap means something only where the constraints hold, so it is taken with the labels put back.
-    feasible = np.where(program.free[: program.size], values, exact.values)
-    gap = check.gap if check.feasible else certify(exact.model, feasible, exact).gap
+    exact, unit = case.reference, value_range(case.reference)
+    model = exact.model
+    check = certify(model, values, exact)
+    least, most, gap = check.error_at_least / unit, check.error_bound / unit, check.gap
+    breach, feasible = "", values
+    if not check.feasible and not (breach := find_breach(exact, values, unit, tol)):
+        feasible = repaired(exact, values, unit)  # a gap means something only where the constraints hold
+        gap = certify(model, feasible, exact).gap if np.isfinite(feasible).all() else math.inf
     verdict: Verdict
-    if not check.feasible and np.abs(values - feasible).max() > LABEL_SLACK * unit:
-        verdict, reason, gap = "failed", "moved a label: " + _contrast(exact, values, feasible), math.inf
+    if breach:
+        verdict, reason = "failed", breach
     elif most <= tol:
         verdict, reason = "passed", ""
     elif least > tol:
-        verdict, reason = "failed", _contrast(exact, values, exact.values)
-    elif exact.error_bound == math.inf and any(term.function.is_bounded for term in program.terms):
+        verdict, reason = "failed", contrast(model, values, exact.values)
+    elif exact.error_bound == math.inf and _may_have_many_answers(model.program):
         verdict, reason = _judge_objective(exact, feasible, gap, tol)
     else:
         extent = (
@@ -123,27 +131,30 @@ def _measure(case: Case, values: Floats, tol: float) -> Result:
     return Result(case, verdict, reason, least, most, gap, check.worst_node, values=values)
 
 
+def _may_have_many_answers(program: Program) -> bool:
+    """Whether some free node is tied to no fixed one by strictly convex terms.
+
+    If all are, the minimizer is unique, and a small gap must not stand in for a missing bound on the values.
+    """
+    if program.extension is not None:  # p = inf asks for one particular minimizer
+        return False
+    is_strict = np.repeat(
+        [term.function.degree > 1 and not term.function.is_bounded for term in program.terms],
+        [len(term.heads) for term in program.terms],
+    )
+    heads, tails = (ends[is_strict] for ends in program.edges)
+    links = sp.coo_array((np.ones(len(heads)), (heads, tails)), shape=(len(program.known),) * 2)
+    parts = connected_components(links, directed=False)[1]
+    return not np.isin(parts, parts[~program.free]).all()
+
+
 def _judge_objective(exact: Solution, values: Floats, gap: float, tol: float) -> tuple[Verdict, str]:
     """Judge by the objective alone, since any of many minimizers is right."""
     if gap <= tol:
         return "passed", ""
-    excess = exact.model.total(values).above(exact.model.total(exact.values))
-    if excess > tol + 1e-12:  # the rounding of two objectives
-        return (
-            "failed",
-            f"the minimizer need not be unique, but the objective can fall by {excess:.2e} of itself",
-        )
-    return (
-        "inconclusive",
-        f"the minimizer need not be unique, and the minimum is proved only to {exact.gap:.1e}",
-    )
-
-
-def _contrast(exact: Solution, values: Floats, right: Floats) -> str:
-    """Describe the node at which `values` are furthest from `right`."""
-    index = int(np.abs(values - right).argmax())
-    names = exact.model.graph.names if isinstance(exact.model, GraphModel) else None
-    given, wanted = values[index], right[index]
-    shared = math.log10(abs(wanted) or abs(given)) - math.log10(abs(given - wanted))
-    digits = int(np.clip(shared + 4, 6, 17))  # enough to show the difference
-    return f"node {names[index] if names else index!r} has {given:.{digits}g}, not {wanted:.{digits}g}"
+    opening = "the minimizer need not be unique"
+    if (excess := objective_excess(exact, values)) > tol + _OBJECTIVE_ROUNDING:
+        return "failed", f"{opening}, but the objective can fall by {excess:.2e} of its size"
+    if gap == math.inf and (missed := exact.model.violation(values)):
+        return "inconclusive", f"{opening}, and an answer that misses a constraint by {missed:.1e} has no gap"
+    return "inconclusive", f"{opening}, and the minimum is proved only to {exact.gap:.1e}"

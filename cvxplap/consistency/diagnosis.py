@@ -58,6 +58,11 @@ class Diagnosis:
         return self.solution.plot(ax, **{"title": f"Labels: {self.verdict}"} | options)
 
     def _headline(self) -> str:
+        if extras := getattr(self.solution.model, "extras", None):
+            return (
+                "There is no telling whether the labels are kept: their neighbours are also moved by "
+                f"{' and '.join(f'{name}=' for name in extras)}. Diagnose the model with the labels alone."
+            )
         if self.verdict == "unknown":
             return (
                 "There is no telling whether the labels are kept: that takes two different labels with "
@@ -105,14 +110,17 @@ def diagnose(model: GraphModel | Solution, **options: Any) -> Diagnosis:
 
     Pass a solution if you have one. A model is solved first, and `options` go to `solve`.
     """
-    solution = solve(model, **options) if isinstance(model, GraphModel) else model
-    if not isinstance(solved := getattr(solution, "model", None), GraphModel):
+    if not isinstance(solved := getattr(model, "model", model), GraphModel):
         raise TypeError(f"model must be a graph model or its Solution, not {model!r:.80}.")
+    if not len(solved.labels):
+        raise ValueError("The model has no labels, so there are none that it could forget.")
+    solution = solve(model, **options) if isinstance(model, GraphModel) else model
     graph, labels = solved.graph, solved.labels
     lowest, span = labels.values.min(), np.ptp(labels.values) or 1
     values, targets = (solution.values - lowest) / span, (labels.values - lowest) / span
     around = _neighbour_means(solved, values)
-    retained = _slope(targets, around) if graph.n - len(labels) >= _FEWEST_UNLABELED else math.nan
+    is_measurable = graph.n - len(labels) >= _FEWEST_UNLABELED and not solved.extras
+    retained = _slope(targets, around) if is_measurable else math.nan
     verdict = _verdict(solved, retained)
     n_eps_p = radius = None
     if graph.epsilon is not None and graph.points is not None:
@@ -183,8 +191,9 @@ def _remedies(model: GraphModel, radius: float | None, fitted: float, retained: 
     """Return what to change, the likeliest cure first. `fitted` is the slope at the labeled nodes."""
     graph, remedies = model.graph, []
     if isinstance(model, Penalized) and 1 - fitted > (1 - retained) / 4:
+        present = f", whose least is {np.min(model.lam):g}" if np.ndim(model.lam) else f" above {model.lam:g}"
         remedies.append(
-            f"Raise lam above {model.lam:g}: the labeled nodes themselves keep only {max(fitted, 0):.0%} "
+            f"Raise lam{present}: the labeled nodes themselves keep only {max(fitted, 0):.0%} "
             "of the labels' variation."
         )
     if graph.points is not None and _ill_posed(model):

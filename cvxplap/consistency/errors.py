@@ -31,7 +31,8 @@ def consistency_error(
     solution : Solution
         Of a graph model. Only its `model` and `values` are read.
     truth : a Solution of `Continuum`, a function of (m, d) points, one value for each node, or None
-        None stands for the constant nearest to f_n, which is the limit for p ≤ d.
+        None stands for the constant nearest to f_n, which is the limit for p ≤ d. A model with a source or
+        bounds has another limit, so it needs a truth or norm="constant".
     norm : "lp", "sup", "constant", "tlp" or a number
         "lp" is (mean over the nodes of |f_n − f|^p)^(1/p), with the model's p; a number replaces that p.
         "sup" is max |f_n − f|. "constant" is "lp" to the best constant, whatever `truth` is.
@@ -46,6 +47,10 @@ def consistency_error(
             f"solution must be the Solution of a graph model, from cl.solve, not {solution!r:.80}."
         )
     name, p = _read_norm(norm, model.p)
+    if truth is None and model.extras and name != "constant":
+        raise ValueError(
+            f"With {' and '.join(model.extras)}, the limit need not be a constant: pass truth, or norm='constant'."
+        )
     if name == "tlp":
         return _transport_distance(model, solution.values, truth, p, samples)
     if samples is not None:

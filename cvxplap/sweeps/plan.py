@@ -66,13 +66,22 @@ class Plan:
 
     def _pose_limits(self) -> dict[tuple[str, float], Any]:
         """Return the limit of each model at each p. Models that have the same one share it."""
-        graph = Graph.from_points(self.probe, self.epsilons[self.sizes[0]][0], self.setup.kernel)
+        # The largest ε, since a source can make a model unbounded on a graph that falls apart.
+        graph = Graph.from_points(self.probe, self.epsilons[self.sizes[0]][-1], self.setup.kernel)
         labels, distinct, limits = dict(enumerate(self.setup.values)), {}, {}
         for (name, make), p in product(self.models.items(), self.exponents):
             model = make(graph, labels, p, unreached=self.method.unreached)
             if not isinstance(model, GraphModel):
                 raise TypeError(f"The model {name!r} must return a graph model, not {model!r:.80}.")
-            self.method.error(model, np.zeros(graph.n), None)  # refuses an unknown norm
+            self.method.error(model, np.zeros(graph.n), np.zeros(graph.n))  # refuses an unknown norm
+            if beyond := _beyond_the_paper(model):
+                if self.setup.truth is None:
+                    raise ValueError(
+                        f"The model {name!r} has {' and '.join(beyond)}, so its continuum limit is not known: "
+                        "give Setup truth=."
+                    )
+                limits[name, p] = self.setup.truth
+                continue
             penalty = (("q", model.q), ("lam", model.lam)) if isinstance(model, Penalized) else ()
             if (p, penalty) not in distinct:
                 distinct[p, penalty] = _limit(self.setup, p, dict(penalty))
@@ -123,7 +132,13 @@ class Plan:
         }
 
 
-def _limit(setup: Setup, p: float, penalty: dict[str, float]) -> Any:
+def _beyond_the_paper(model: GraphModel) -> list[str]:
+    """Name what a model has that the continuum problem of a set-up lacks."""
+    by_label = ["a lam for each label"] if np.ndim(getattr(model, "lam", 0)) else []
+    return [*(f"{name}=" for name in model.extras), *by_label]
+
+
+def _limit(setup: Setup, p: float, penalty: dict[str, Any]) -> Any:
     """Return the user's truth, a continuum problem, or None where the limit is just some constant."""
     if setup.truth is not None or p <= setup.d:
         return setup.truth

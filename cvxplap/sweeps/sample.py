@@ -13,6 +13,7 @@ from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.consistency.errors import consistency_error
 from cvxplap.graphs import Graph, Kernel, connectivity_radius
 from cvxplap.graphs.neighbors import pairs_within
+from cvxplap.imposed import imposed_nodes
 from cvxplap.models import Constrained, GraphModel
 
 Row = dict[str, Any]
@@ -30,8 +31,9 @@ class Method:
 
     def solve(self, model: GraphModel, start: Floats | None) -> tuple[Floats, float]:
         """Return the values, and the certified gap if the solver gives one."""
+        imposed, known = imposed_nodes(model.program), model.program.known[: model.graph.n]
         if start is not None:  # the nodes that are fixed change with ε
-            start = np.where(model.program.free[: len(start)], start, model.program.known[: len(start)])
+            start = np.where(imposed, known, start)
         if isinstance(self.solver, str):
             answer = solve(model, self.solver, tol=self.tol, start=start if self.solver == "newton" else None)
         else:
@@ -40,7 +42,7 @@ class Method:
             return answer.values, answer.gap
         values = np.array(answer, dtype=float)
         if values.shape == model.unreached.shape:
-            values[model.unreached] = model.program.known[: len(values)][model.unreached]
+            values = np.where(model.unreached & imposed, known, values)
         return model.read_values(values, "The solver's answer"), np.nan
 
     def error(self, model: GraphModel, values: Floats, truth: Any) -> float:
@@ -50,9 +52,12 @@ class Method:
 
 
 def _ask(solver: Callable[..., Any], model: GraphModel, start: Floats | None) -> Any:
-    if type(model) is Constrained and model.unreached.any():
-        # A solver that reads only the graph and the labels would meet a singular system.
-        model = Constrained(model.graph, model.program.known, model.p)
+    is_filled = imposed_nodes(model.program)[model.unreached]
+    # A solver that reads only the graph and the labels would meet a singular system. But where a source or
+    # bounds keep a component free, more labels would change the level that it is given.
+    if type(model) is Constrained and is_filled.size and is_filled.all():
+        extras: dict[str, Any] = model.extras
+        model = Constrained(model.graph, model.program.known[: model.graph.n], model.p, **extras)
     return solver(model, start=start) if "start" in inspect.signature(solver).parameters else solver(model)
 
 
@@ -101,16 +106,24 @@ class Sample:
 
     def _measure(self, graph: Graph, curve: Curve, start: Floats | None) -> tuple[Row, Floats | None]:
         labels = dict(enumerate(self.labels))
-        model = curve.make(graph, labels, curve.p, unreached=self.method.unreached)
-        row: Row = {"filled": int(model.unreached.sum()), "error": np.nan, "gap": np.nan}
+        row: Row = {"filled": 0, "error": np.nan, "gap": np.nan}
+        try:
+            model = curve.make(graph, labels, curve.p, unreached=self.method.unreached)
+        except ValueError as error:  # as when a source lies on a component that has come loose
+            return row | _failure(error), start
+        row["filled"] = int(model.unreached.sum())
         try:
             values, row["gap"] = self.method.solve(model, start)
         except Exception as error:  # whatever a user's solver raises is a result of the experiment
             if isinstance(error, ConvergenceError):
                 row["gap"] = error.solution.gap
-            return row | {"failed": True, "message": f"{type(error).__name__}: {error}"}, start
+            return row | _failure(error), start
         row["error"] = self.method.error(model, values, curve.truth)
         return row | {"failed": False, "message": ""}, values
+
+
+def _failure(error: Exception) -> Row:
+    return {"failed": True, "message": f"{type(error).__name__}: {error}"}
 
 
 def run_sample(sample: Sample) -> list[Row]:

@@ -19,7 +19,7 @@ LAYERS = [
     ["graphs", "linalg"],
     ["drawing"],
     ["program"],
-    ["certificates", "imposed"],
+    ["certificates", ],
     ["solvers"],
     ["models"],
     ["answers", "solving"],

@@ -14,7 +14,6 @@ from cvxplap.files.stored_variables import Variables
 from cvxplap.graphs import Graph, Kernel
 from cvxplap.graphs.grids import Grid, as_bounds
 from cvxplap.graphs.kernels import NAMED_KERNELS
-from cvxplap.imposed import imposed_nodes
 from cvxplap.models import Composite, GraphModel, Improved, Model, Penalized
 from cvxplap.models.continuum import Continuum, evaluate
 from cvxplap.models.graph_energy import energy_term
@@ -31,7 +30,7 @@ def model_variables(model: Any) -> dict[str, Any]:
             f"Only cvxplap's models and their solutions can be saved, not {type(model).__name__}."
         )
     program = model.program
-    fixed = np.flatnonzero(imposed_nodes(program))
+    fixed = np.flatnonzero(program.imposed)
     return {
         "cvxplap_format": _least_format(model),
         "model": _NAMES[type(model)],

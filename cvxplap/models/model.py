@@ -111,7 +111,7 @@ class Composite(Model):
     """Any sum of terms, given as a program."""
 
     def __init__(self, program: Program) -> None:
-        fixed = np.flatnonzero(~program.free[: program.size])
+        fixed = np.flatnonzero(program.imposed)
         self.labels, self.p = Labels(frozen(fixed), frozen(program.known[fixed])), program.degrees[1]
         self.formula = r"\min_f\ \sum w\,\varphi(z)"
         self.program = program

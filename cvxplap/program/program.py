@@ -46,6 +46,14 @@ class Program:
         return np.isnan(self.known)
 
     @cached_property
+    def imposed(self) -> Mask:
+        """Which of the model's own nodes are fixed. A pin is not: it is fixed only until its part is centred."""
+        imposed = ~self.free[: self.size]
+        if self.centring is not None:
+            imposed[self.centring.pins] = False
+        return frozen(imposed)
+
+    @cached_property
     def enclosure(self) -> Enclosure:
         """Where the data lie, and where a minimizer is proved to."""
         return enclose(self.terms, self.known, self.size)

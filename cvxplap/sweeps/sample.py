@@ -13,7 +13,6 @@ from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.consistency.errors import consistency_error
 from cvxplap.graphs import Graph, Kernel, connectivity_radius
 from cvxplap.graphs.neighbors import pairs_within
-from cvxplap.imposed import imposed_nodes
 from cvxplap.models import Constrained, GraphModel
 
 Row = dict[str, Any]
@@ -31,7 +30,7 @@ class Method:
 
     def solve(self, model: GraphModel, start: Floats | None) -> tuple[Floats, float]:
         """Return the values, and the certified gap if the solver gives one."""
-        imposed, known = imposed_nodes(model.program), model.program.known[: model.graph.n]
+        imposed, known = model.program.imposed, model.program.known[: model.graph.n]
         if start is not None:  # the nodes that are fixed change with ε
             start = np.where(imposed, known, start)
         if isinstance(self.solver, str):
@@ -52,7 +51,7 @@ class Method:
 
 
 def _ask(solver: Callable[..., Any], model: GraphModel, start: Floats | None) -> Any:
-    is_filled = imposed_nodes(model.program)[model.unreached]
+    is_filled = model.program.imposed[model.unreached]
     # A solver that reads only the graph and the labels would meet a singular system. But where a source or
     # bounds keep a component free, more labels would change the level that it is given.
     if type(model) is Constrained and is_filled.size and is_filled.all():

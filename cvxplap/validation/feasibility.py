@@ -6,7 +6,6 @@ import numpy as np
 
 from cvxplap.answers import Solution
 from cvxplap.arrays import Floats
-from cvxplap.imposed import imposed_nodes
 from cvxplap.models import Model
 
 # Solvers that take labels and bounds as constraints meet them only so well, as a share of the range.
@@ -16,7 +15,7 @@ SLACK = 1e-8
 def find_breach(exact: Solution, values: Floats, unit: float, tol: float) -> str:
     """Describe a label that was moved, a bound that was broken or a level that was missed, or return ""."""
     model, program = exact.model, exact.model.program
-    held = np.where(imposed_nodes(program), exact.values, values)
+    held = np.where(program.imposed, exact.values, values)
     if np.abs(values - held).max() > SLACK * unit:
         return "moved a label: " + contrast(model, values, held)
     if broken := _broken_wall(model, program.anchored(held), SLACK * unit):
@@ -30,7 +29,7 @@ def find_breach(exact: Solution, values: Floats, unit: float, tol: float) -> str
 def repaired(exact: Solution, values: Floats, unit: float) -> Floats:
     """Return the values with their labels and level put back, and within bounds that they only just miss."""
     program = exact.model.program
-    near = program.anchored(np.where(imposed_nodes(program), exact.values, values))
+    near = program.anchored(np.where(program.imposed, exact.values, values))
     if not any(term.function.is_constraint for term in program.terms):
         return program.own(near)
     # `feasible` also pulls wild values into the enclosure, which would flatter their objective.

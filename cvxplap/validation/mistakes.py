@@ -12,7 +12,6 @@ import numpy as np
 from cvxplap.answers import ConvergenceError, Solution, solve
 from cvxplap.arrays import Floats
 from cvxplap.graphs import Graph
-from cvxplap.imposed import imposed_nodes
 from cvxplap.models import Constrained, GraphModel, Improved, Penalized
 
 P2 = "p = 2 solved instead"
@@ -130,7 +129,7 @@ def _is_game_theoretic(model: GraphModel, values: Floats) -> bool:
 def _looks_unfinished(exact: Solution, values: Floats, harmonic: Floats | None) -> bool:
     """Whether the objective is nearly the least, or the values lie on the way from a usual start."""
     model, program = exact.model, exact.model.program
-    free, errors = ~imposed_nodes(program), values - exact.values
+    free, errors = ~program.imposed, values - exact.values
     missed = max(np.abs(errors[~free]).max(initial=0), model.violation(values))
     if missed > NEARER * np.abs(errors).max():
         return False  # more iterations would not put a label back, or mend a bound

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,22 @@ class Stage:
     log_objective: float = 0.0
 
 
+class Supply(NamedTuple):
+    """The flow that the other terms can drive through each edge of a kink.
+
+    Attributes
+    ----------
+    most, usual : arrays
+        A bound on it, and its likely size.
+    share : float
+        The part of `usual` whose work on all edges, across the range of the values, is the objective.
+    """
+
+    most: Floats
+    usual: Floats
+    share: float
+
+
 class StandIn:
     """The state of one term: z, a step dz, the gradient `flow` in z, and each group's `hessian`.
 
@@ -59,13 +76,11 @@ class StandIn:
     needs_sharpening : bool
         Whether it is exact only in the sharp stages.
     needs_supply : bool
-        Whether the objective must set `supply`, a bound on the flow that can reach each edge.
+        Whether it must `take` a supply before it is linearized.
     """
 
     exponent = 2.0
     needs_sharpening = needs_supply = False
-    supply: Floats
-    demand: Floats
 
     def __init__(self, edges: Differences, weights: Floats, log_factor: float) -> None:
         doublings = math.frexp(weights.max())[1]
@@ -105,6 +120,9 @@ class StandIn:
         """Return the flow that each edge could drive through a kink."""
         return np.abs(self.edges.on_edges(self.flow)) + self.stage.softness * self.conductances()
 
+    def take(self, supply: Supply) -> None:
+        """Take note of what the other terms offer."""
+
     def respond(self, step: Floats, flow: Floats) -> Floats:
         """Make `step` the current one, and add to `flow` the change that it predicts."""
         _respond(self.rows, self.hessian, self.edges(step, out=self.dz, offset=False), flow)
@@ -120,6 +138,11 @@ class StandIn:
     def dual(self) -> tuple[Floats, Floats]:
         """Return the flow along each edge, NaN where it is unknown, and the conductances, 0 where φ is straight."""
         return self.edges.on_edges(self.flow), self.conductances()
+
+    def grip(self) -> Floats:
+        """Return about the change of flow that each edge could take up. It is NaN where the flow is unknown."""
+        flow, conductances = self.dual()
+        return conductances * self.stage.span + 0 * flow
 
     def scaled_weights(self, log_unit: float) -> Floats:
         """Return the whole coefficient of each group, in the unit of the flows."""

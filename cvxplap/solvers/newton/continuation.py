@@ -18,11 +18,13 @@ _GOOD_STEP = 0.5
 _CONVERGED = 1e-13  # with a lesser decrement, only nodes that the energy cannot see are left to move
 _FINAL_SMOOTHING = 0.1, 0.01  # as shares of the gap and of the accuracy, so that it spoils neither
 
-# The softness of kinks, as a share of the range. They are rounded until few can be on the wrong side. The springs
-# that follow start softer, so that those few can change sides, and end stiff enough to converge in a few steps.
-_WARM_SOFTNESS, _SOFTENING, _LEAST_ROUNDING = 1e-2, 0.2, 1e-7
-_LONGEST_WAIT = 6  # steps for a good one: the reach of a wall follows the flows, so a stage need not converge
-_SOFTEST_SPRING, _HARDENING, _HARDEST_SPRING = 1e-4, 0.1, 1e-8
+# The softness of kinks, as a share of the range. They are rounded until few can be on the wrong side, and no faster
+# than the decrement falls: what is left on the wrong side of a spring comes over only a few edges at a step.
+_WARM_SOFTNESS, _LEAST_ROUNDING, _SOFTENING, _SLOWEST_SOFTENING = 1e-2, 1e-9, 0.2, 0.6
+_LONGEST_WAIT = 6  # steps for a good one: a wall follows the flows, so a stage need not converge
+# Springs start soft enough to hold all that the rounding held. They harden while full steps gain little.
+_SOFTEST_SPRING, _HARDEST_SPRING, _HARDENING = 1e-6, 1e-9, 0.1
+_FULL_STEP, _SLUGGISH, _ROUNDING = 0.9, 0.01, 1e-24
 
 
 class Continuation:
@@ -32,7 +34,7 @@ class Continuation:
         exponents = [each.exponent for each in stand_ins]
         self.least_p, self.greatest_p = min(exponents), max(exponents)
         self.has_kinks = any(each.needs_sharpening for each in stand_ins)
-        self.is_driven = is_driven
+        self.is_driven, self._last_decrement = is_driven, math.inf
         self.restart()
         if is_warm:
             self._p, self._smoothing, self._is_quadratic = self.greatest_p, _WARM_SMOOTHING, False
@@ -69,7 +71,7 @@ class Continuation:
     def is_final(self) -> bool:
         """Whether the present stage is the true problem."""
         if self._is_quadratic or (
-            self.has_kinks and not (self._is_sharp and self._softness <= _HARDEST_SPRING)
+            self.has_kinks and not self._is_sharp
         ):
             return self.is_linear
         return self._p >= self.greatest_p and self._smoothing <= self._final_smoothing
@@ -78,23 +80,24 @@ class Continuation:
         """Move on, after a step of length t with this relative decrement."""
         if not self._is_quadratic and (t > _GOOD_STEP or decrement < self._smoothing):
             # A decrement far below the smoothing shows that few differences are small enough to feel it.
-            shrinkage = min(_SHRINKAGE, max((decrement / self._smoothing) ** 2, _SHRINKAGE**2))
+            shrinkage = min(_SHRINKAGE, max(min(decrement / self._smoothing, 1), _SHRINKAGE) ** 2)
             self._smoothing = max(self._smoothing * shrinkage, min(self._final_smoothing, self._smoothing))
-        self._waited += 1
-        if self._is_sharp and decrement < _CONVERGED:
-            self._softness = _HARDEST_SPRING
-        elif self.has_kinks and (t > _GOOD_STEP or decrement < _CONVERGED or self._waited > _LONGEST_WAIT):
-            self._sharpen()
+        if self.has_kinks:
+            self._sharpen(decrement, t)
         if t > _KEEPING_UP[0] or decrement < _KEEPING_UP[1] or self._p < _PATIENT:
             grown = self._p * (_GROWTH if self._p < _LATE else _LATE_GROWTH)
             self._p = grown if grown * _SKIP < self.greatest_p else self.greatest_p
         self._is_quadratic = False
 
-    def _sharpen(self) -> None:
-        self._waited = 0
+    def _sharpen(self, decrement: float, t: float) -> None:
+        progress, self._last_decrement = decrement / self._last_decrement, decrement or math.inf
+        self._waited += 1
         if self._is_sharp:
-            self._softness = max(self._softness * _HARDENING, _HARDEST_SPRING)
-        elif self._softness > _LEAST_ROUNDING:
-            self._softness *= _SOFTENING
-        elif self._p >= self.greatest_p:
-            self._softness, self._is_sharp = _SOFTEST_SPRING, True
+            if t > _FULL_STEP and progress > _SLUGGISH and decrement > _ROUNDING:
+                self._softness = max(self._softness * _HARDENING, _HARDEST_SPRING)
+        elif t > _GOOD_STEP or decrement < _CONVERGED or self._waited > _LONGEST_WAIT:
+            self._waited, is_tail = 0, _CONVERGED < decrement < 1
+            if self._softness > _LEAST_ROUNDING:
+                self._softness *= min(max(progress, _SOFTENING), _SLOWEST_SOFTENING) if is_tail else _SOFTENING
+            elif self._p >= self.greatest_p:
+                self._softness, self._is_sharp, self._last_decrement = _SOFTEST_SPRING, True, math.inf

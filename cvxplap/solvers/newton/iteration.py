@@ -126,10 +126,7 @@ class Newton:
         self.program, self._budget, self._observe = program, budget, observe
         (self.scale, self._log_lengths), enclosure, self.span = guess_scales(program), program.enclosure, 1.0
         self._levels = [level / self.scale for level in enclosure.levels]
-        self._lower, self._upper = (
-            np.where(program.free, bound, program.known) / self.scale
-            for bound in (enclosure.lower, enclosure.upper)
-        )
+        self._lower, self._upper = (np.where(program.free, bound, program.known) / self.scale for bound in (enclosure.low, enclosure.high))
         middle = np.full(len(program.known), enclosure.levels[0] / 2 + enclosure.levels[1] / 2)
         self.values = program.feasible(middle if start is None else start) / self.scale
         self.objective = SmoothObjective(program, self.scale)
@@ -137,6 +134,9 @@ class Newton:
         self._is_warm = start is not None
         self.path = Continuation(self.objective.stand_ins, self._is_warm, is_driven(program))
         self._system = NewtonSystem(program, self.objective, self.path)
+        if self.path.has_kinks:  # barriers push a little beyond the enclosure, and clipping would undo each step
+            self._lower[: program.size] -= 1
+            self._upper[: program.size] += 1
         self._measure_span()
         if self._is_warm and self.path.least_p < 2:  # the smoothing goes by the objective
             self.objective.linearize(self.values, self.path.stage(self.span))
@@ -160,9 +160,11 @@ class Newton:
                 self._is_warm = False
                 self.objective.restart(self._log_lengths)
                 path.restart()
-            elif not is_final:
-                path.advance(step.decrement, step.t)
-            elif step.is_precise and (path.is_linear or targets.met_by(pace.change, step.decrement)):
+                continue
+            path.advance(step.decrement, step.t)
+            if not is_final:
+                continue
+            if step.is_precise and (path.is_linear or targets.met_by(pace.change, step.decrement)):
                 return (
                     Stop.CONVERGED if self._finish(aim, np.zeros_like(step.moves, bool)) else Stop.OUT_OF_WORK
                 )
@@ -212,7 +214,7 @@ class Newton:
         loose, firm = moving | self._system.flat_nodes(), None
         if not aim.confirms and not self.path.is_linear:
             changes = np.abs(np.subtract(*(self._last_step[ends] for ends in self.program.edges)))
-            firm = firm_edges(self.objective.dual(), self.span, changes <= _STILL * self.span)
+            firm = firm_edges(self.objective.dual(), self.objective.grips(), changes <= _STILL * self.span)
             loose |= floating_nodes(
                 self.program, self.objective.dual(), firm, every=aim.peels or self.path.is_driven
             )

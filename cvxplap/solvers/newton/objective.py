@@ -8,7 +8,7 @@ import numpy as np
 from cvxplap.arrays import Floats, joined
 from cvxplap.logs import LOG_2, exp, log
 from cvxplap.program import Flow, Program
-from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage
+from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage, Supply
 
 _LOG_MOST_RESCALING = (
     100  # a dual from a step that lowered the objective by more than this is of no use anyway
@@ -32,6 +32,8 @@ class SmoothObjective:
             )
             self.stand_ins.append(term.function.stand_in(edges, term.weights, term.log_factor, scale))
         self._supplied = [each for each in self.stand_ins if each.needs_supply]
+        self._kink_value = 0.0
+        self._has_node_kinks = any(each.edges.tails.max() >= program.size for each in self._supplied)
         self._has_inner_walls = any(
             term.function.is_constraint and term.tails.min() < program.size for term in program.terms
         )
@@ -52,35 +54,26 @@ class SmoothObjective:
         dual_unit = exp(min(self.log_unit - log_unit, _LOG_MOST_RESCALING)) if self._has_dual else 0.0
         parts = [each.linearize(log_unit, dual_unit) for each in self.stand_ins if not each.needs_supply]
         if self._supplied:
-            self._share_supply(dual_unit)
+            self._share_supply(dual_unit, max(sum(map(abs, parts)), self._kink_value * dual_unit) / stage.span)
             parts += [each.linearize(log_unit, dual_unit) for each in self._supplied]
+            self._kink_value = sum(abs(part) for part, each in zip(parts[-len(self._supplied) :], self._supplied) if not each._is_wall)
         self.log_unit, self.value, self._net = log_unit, max(sum(map(abs, parts)), 2.0**FLOOR), sum(parts)
 
-    def _share_supply(self, dual_unit: float) -> None:
-        """A kink on one node can get no more than its other edges bring. Any other may get it all."""
-        offers, (heads, tails) = (
-            joined([each.offer(dual_unit) for each in self.stand_ins]),
-            self._program.edges,
-        )
+    def _share_supply(self, dual_unit: float, force: float) -> None:
+        """A kink on one node can get no more than its other edges bring. Any other may get it all.
+
+        `force` is the value of the smooth terms over the range of the values.
+        """
+        offers, (heads, tails) = joined([each.offer(dual_unit) for each in self.stand_ins]), self._program.edges
         size, total = len(self._program.known), offers.sum() or 2.0**HEADROOM
-        local = np.full(size, total)
-        if not self._has_inner_walls:
-            local = np.bincount(heads, offers, size) + np.bincount(tails, offers, size)
-        flows = joined(
-            [
-                each.edges.on_edges(each.flow)
-                * (1 if not each.needs_supply else 0 if each._is_wall else dual_unit)
-                for each in self.stand_ins
-            ]
-        )
-        net = np.abs(np.bincount(heads, flows, size) - np.bincount(tails, flows, size))
-        demand = net[: self._program.size].sum()
-        if self._has_inner_walls:
-            net[:] = demand
+        most, usual = np.full(size, total), np.full(size, total / self._program.size)
+        if self._has_node_kinks and not self._has_inner_walls:
+            most = usual = np.bincount(heads, offers, size) + np.bincount(tails, offers, size)
         for each in self._supplied:
             is_grounded = each.edges.tails >= self._program.size
-            each.supply = np.where(is_grounded, local[each.edges.heads], total)
-            each.demand = np.where(is_grounded, net[each.edges.heads], demand)
+            likely = np.where(is_grounded, usual[each.edges.heads], total / self._program.size)
+            share = min((force or total) / likely.sum(), 1)
+            each.take(Supply(np.where(is_grounded, most[each.edges.heads], total), likely, share))
 
     def restart(self, log_lengths: list[float]) -> None:
         """Forget all steps, and expect about these largest differences in the terms."""
@@ -118,6 +111,10 @@ class SmoothObjective:
         """Return the objective after t times the step, and two derivatives, in units in which it starts at 1."""
         net, first, second = map(sum, zip(*(each.along(t) for each in self.stand_ins), strict=True))
         return 1 + (net - self._net) / self.value, first / self.value, second / self.value
+
+    def grips(self) -> Floats:
+        """Return about the change of flow that each edge could take up, on the scale of `dual`."""
+        return joined([each.grip() for each in self.stand_ins])
 
     def dual(self) -> Flow:
         """Return the predicted flow, in the program's units. It is NaN where it has underflowed."""

@@ -47,7 +47,7 @@ def iterates(program: Program, request: Request) -> Iterator[Iterate]:
             max(gap / _TIGHTENING[0] ** (number // repeats), _HIGHEST_AIM[0]),
             max(accuracy / _TIGHTENING[1] ** (number // repeats), _HIGHEST_AIM[1]),
             confirms=is_trusted,
-            peels=number >= 2 * repeats and not is_trusted,
+            peels=number >= repeats and not is_trusted,
         )
         stop = minimizer.run(aim)
         stopped = _ADVICE.get(stop, "").format(max_iter)

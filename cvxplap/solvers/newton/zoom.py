@@ -18,13 +18,9 @@ _FIRM = 1e-6  # of the largest flow. An edge that resists this much has converge
 _CANCELLING = 1e-9  # a sum this far below its parts is added again, exactly
 
 
-def firm_edges(flow: Flow, span: float, is_still: Mask) -> Mask:
+def firm_edges(flow: Flow, grips: Floats, is_still: Mask) -> Mask:
     """Return the edges whose differences are final. The flow's edges must share one exponent."""
-    return (
-        is_still
-        & ~np.isnan(flow.amounts)
-        & (flow.conductances * span >= _FIRM * np.nanmax(np.abs(flow.amounts), initial=0))
-    )
+    return is_still & (grips > _FIRM * np.nanmax(np.abs(flow.amounts), initial=0))
 
 
 def floating_nodes(program: Program, flow: Flow, firm: Mask, *, every: bool) -> Mask:

@@ -19,7 +19,9 @@ LAYERS = [
     ["graphs", "linalg"],
     ["drawing"],
     ["program"],
-    ["certificates", ],
+    [
+        "certificates",
+    ],
     ["solvers"],
     ["models"],
     ["answers", "solving"],

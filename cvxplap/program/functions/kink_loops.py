@@ -83,7 +83,9 @@ def linearize_barrier(
 
 
 @vectorized
-def along_barrier(z: Floats, dz: Floats, t: float, stiffness: Floats, softness: float) -> tuple[float, float, float]:
+def along_barrier(
+    z: Floats, dz: Floats, t: float, stiffness: Floats, softness: float
+) -> tuple[float, float, float]:
     """See `linearize_barrier`."""
     total = first = second = 0.0
     for edge in range(len(z)):
@@ -96,7 +98,9 @@ def along_barrier(z: Floats, dz: Floats, t: float, stiffness: Floats, softness: 
 
 
 @vectorized
-def _spring(z: float, least: float, most: float, preload: float, stiffness: float) -> tuple[float, float, bool]:
+def _spring(
+    z: float, least: float, most: float, preload: float, stiffness: float
+) -> tuple[float, float, bool]:
     """Return the value, the flow, and whether the spring holds."""
     pull = preload + stiffness * z
     flow, holds = min(max(pull, least), most), (least <= pull) & (pull < most)
@@ -121,7 +125,9 @@ def linearize_sharp(
     for edge in range(len(z)):
         value, flow[edge], holds = _spring(z[edge], least[edge], most[edge], preload[edge], stiffness[edge])
         slip = abs(preload[edge] + stiffness[edge] * z[edge] - flow[edge])
-        room = max(predicted[edge] - flow[edge] if flow[edge] == least[edge] else flow[edge] - predicted[edge], 0.0)
+        room = max(
+            predicted[edge] - flow[edge] if flow[edge] == least[edge] else flow[edge] - predicted[edge], 0.0
+        )
         residual = RESIDUAL_CURVATURE * softness / (abs(z[edge]) + softness)
         share = 1.0 if holds else max(residual, room / (room + slip + _TINY))
         hessian[edge] = max(share * stiffness[edge], _TINY)

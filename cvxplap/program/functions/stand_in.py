@@ -139,6 +139,10 @@ class StandIn:
         """Return the flow along each edge, NaN where it is unknown, and the conductances, 0 where φ is straight."""
         return self.edges.on_edges(self.flow), self.conductances()
 
+    def stretch(self) -> float:
+        """Return the largest distance that the next multipliers have yet to take up, after a full step."""
+        return 0.0
+
     def grip(self) -> Floats:
         """Return about the change of flow that each edge could take up. It is NaN where the flow is unknown."""
         flow, conductances = self.dual()

@@ -70,9 +70,7 @@ class Continuation:
     @property
     def is_final(self) -> bool:
         """Whether the present stage is the true problem."""
-        if self._is_quadratic or (
-            self.has_kinks and not self._is_sharp
-        ):
+        if self._is_quadratic or (self.has_kinks and not self._is_sharp):
             return self.is_linear
         return self._p >= self.greatest_p and self._smoothing <= self._final_smoothing
 
@@ -98,6 +96,8 @@ class Continuation:
         elif t > _GOOD_STEP or decrement < _CONVERGED or self._waited > _LONGEST_WAIT:
             self._waited, is_tail = 0, _CONVERGED < decrement < 1
             if self._softness > _LEAST_ROUNDING:
-                self._softness *= min(max(progress, _SOFTENING), _SLOWEST_SOFTENING) if is_tail else _SOFTENING
+                self._softness *= (
+                    min(max(progress, _SOFTENING), _SLOWEST_SOFTENING) if is_tail else _SOFTENING
+                )
             elif self._p >= self.greatest_p:
                 self._softness, self._is_sharp, self._last_decrement = _SOFTEST_SPRING, True, math.inf

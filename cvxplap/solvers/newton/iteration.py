@@ -19,7 +19,7 @@ from cvxplap.solvers.newton.objective import SmoothObjective
 from cvxplap.solvers.newton.pace import Pace, Step
 from cvxplap.solvers.newton.scales import guess_scales, is_driven
 from cvxplap.solvers.newton.snapping import snapped
-from cvxplap.solvers.newton.zoom import Zoom, firm_edges, floating_nodes
+from cvxplap.solvers.newton.zoom import Zoom, find_unseen
 from cvxplap.solvers.presolve import Reduction
 
 DEBUG = int(os.environ.get("DBG", 0))
@@ -27,6 +27,7 @@ DEBUG = int(os.environ.get("DBG", 0))
 _NEAR_END = 100  # times the last change, from which on the linear solves are thorough
 _POOR_START = 0.5, 0.1  # a decrement above the first, or a step below the second: a cold start is quicker
 _FULL_STEP = 0.7
+_LEAST_MOVE = 1e-12  # of the range: a lesser one is rounding
 _STILL = (
     1e-7  # of the range: an edge that changes less can be frozen, and a later round gives its last digits
 )
@@ -126,7 +127,10 @@ class Newton:
         self.program, self._budget, self._observe = program, budget, observe
         (self.scale, self._log_lengths), enclosure, self.span = guess_scales(program), program.enclosure, 1.0
         self._levels = [level / self.scale for level in enclosure.levels]
-        self._lower, self._upper = (np.where(program.free, bound, program.known) / self.scale for bound in (enclosure.low, enclosure.high))
+        self._lower, self._upper = (
+            np.where(program.free, bound, program.known) / self.scale
+            for bound in (enclosure.low, enclosure.high)
+        )
         middle = np.full(len(program.known), enclosure.levels[0] / 2 + enclosure.levels[1] / 2)
         self.values = program.feasible(middle if start is None else start) / self.scale
         self.objective = SmoothObjective(program, self.scale)
@@ -134,7 +138,9 @@ class Newton:
         self._is_warm = start is not None
         self.path = Continuation(self.objective.stand_ins, self._is_warm, is_driven(program))
         self._system = NewtonSystem(program, self.objective, self.path)
-        if self.path.has_kinks:  # barriers push a little beyond the enclosure, and clipping would undo each step
+        if (
+            self.path.has_kinks
+        ):  # barriers push a little beyond the enclosure, and clipping would undo each step
             self._lower[: program.size] -= 1
             self._upper[: program.size] += 1
         self._measure_span()
@@ -164,14 +170,14 @@ class Newton:
             path.advance(step.decrement, step.t)
             if not is_final:
                 continue
-            if step.is_precise and (path.is_linear or targets.met_by(pace.change, step.decrement)):
-                return (
-                    Stop.CONVERGED if self._finish(aim, np.zeros_like(step.moves, bool)) else Stop.OUT_OF_WORK
-                )
+            if step.is_precise and (
+                path.is_linear or targets.met_by(max(pace.change, self.objective.stretch()), step.decrement)
+            ):
+                return Stop.CONVERGED if self._finish(aim, math.inf) else Stop.OUT_OF_WORK
             elif pace.is_rounding or (pace.is_quiet and not aim.confirms):
-                return Stop.ROUNDING if self._finish(aim, step.moves > targets.change) else Stop.OUT_OF_WORK
+                return Stop.ROUNDING if self._finish(aim, targets.change) else Stop.OUT_OF_WORK
             elif path.greatest_p > 2 and self._zoom(
-                aim, pace.stragglers(step, targets, self._budget.step_work)
+                aim, pace.stragglers(step, targets, self._budget.step_work, aim.confirms)
             ):
                 pace.slow_steps = 0
         return Stop.MAX_ITER
@@ -209,14 +215,20 @@ class Newton:
         values = np.where(self.program.free, self.values * self.scale, self.program.known)
         return values, self.objective.dual() if self._flow is None else self._flow
 
-    def _finish(self, aim: Aim, moving: Mask) -> bool:
+    def _finish(self, aim: Aim, least_move: float) -> bool:
         """Zoom in on what the converged energy cannot see, and say whether there was work left for it."""
-        loose, firm = moving | self._system.flat_nodes(), None
-        if not aim.confirms and not self.path.is_linear:
-            changes = np.abs(np.subtract(*(self._last_step[ends] for ends in self.program.edges)))
-            firm = firm_edges(self.objective.dual(), self.objective.grips(), changes <= _STILL * self.span)
-            loose |= floating_nodes(
-                self.program, self.objective.dual(), firm, every=aim.peels or self.path.is_driven
+        loose, firm = (
+            (np.abs(self._last_step[: self.program.size]) > max(least_move, _LEAST_MOVE * self.span))
+            | self._system.flat_nodes(),
+            None,
+        )
+        if not aim.confirms:
+            step = self._last_step.copy()
+            step[: self.program.size][self._system.flat_nodes()] = np.nan
+            is_still = np.abs(np.subtract(*(step[ends] for ends in self.program.edges))) <= _STILL * self.span
+            peels = aim.peels or self.path.is_driven
+            loose, firm = find_unseen(
+                self.program, self.objective.dual(), self.objective.grips(), is_still, loose, peels=peels
             )
         return not loose.any() or self._zoom(aim, loose, firm) or self._budget.allows_zoom
 

@@ -54,9 +54,15 @@ class SmoothObjective:
         dual_unit = exp(min(self.log_unit - log_unit, _LOG_MOST_RESCALING)) if self._has_dual else 0.0
         parts = [each.linearize(log_unit, dual_unit) for each in self.stand_ins if not each.needs_supply]
         if self._supplied:
-            self._share_supply(dual_unit, max(sum(map(abs, parts)), self._kink_value * dual_unit) / stage.span)
+            self._share_supply(
+                dual_unit, max(sum(map(abs, parts)), self._kink_value * dual_unit) / stage.span
+            )
             parts += [each.linearize(log_unit, dual_unit) for each in self._supplied]
-            self._kink_value = sum(abs(part) for part, each in zip(parts[-len(self._supplied) :], self._supplied) if not each._is_wall)
+            self._kink_value = sum(
+                abs(part)
+                for part, each in zip(parts[-len(self._supplied) :], self._supplied)
+                if not each._is_wall
+            )
         self.log_unit, self.value, self._net = log_unit, max(sum(map(abs, parts)), 2.0**FLOOR), sum(parts)
 
     def _share_supply(self, dual_unit: float, force: float) -> None:
@@ -64,7 +70,10 @@ class SmoothObjective:
 
         `force` is the value of the smooth terms over the range of the values.
         """
-        offers, (heads, tails) = joined([each.offer(dual_unit) for each in self.stand_ins]), self._program.edges
+        offers, (heads, tails) = (
+            joined([each.offer(dual_unit) for each in self.stand_ins]),
+            self._program.edges,
+        )
         size, total = len(self._program.known), offers.sum() or 2.0**HEADROOM
         most, usual = np.full(size, total), np.full(size, total / self._program.size)
         if self._has_node_kinks and not self._has_inner_walls:
@@ -111,6 +120,10 @@ class SmoothObjective:
         """Return the objective after t times the step, and two derivatives, in units in which it starts at 1."""
         net, first, second = map(sum, zip(*(each.along(t) for each in self.stand_ins), strict=True))
         return 1 + (net - self._net) / self.value, first / self.value, second / self.value
+
+    def stretch(self) -> float:
+        """Return the largest distance by which the last step leaves a spring stretched."""
+        return max(each.stretch() for each in self.stand_ins)
 
     def grips(self) -> Floats:
         """Return about the change of flow that each edge could take up, on the scale of `dual`."""

@@ -15,7 +15,7 @@ _SLOW_RATE, _SLOW_DECREMENT = (
 )  # Newton's method does far better than this rate once it is that close
 _SLOW_STEPS = 3
 _ROUNDING_CHANGE = 1e-13
-_QUIET_DECREMENT, _QUIET_STEPS = 1e-15, 3
+_QUIET_DECREMENT, _QUIET_STEPS = 1e-12, 4
 _STRAGGLING = 0.05  # of the largest move
 _FEW = 0.25  # of the nodes
 _ZOOM_COST = 8 * OVERHEAD  # of setting one up, in edges of a step
@@ -49,10 +49,11 @@ class Pace:
         """Whether the values have moved for a while at no gain."""
         return self._quiet_steps >= _QUIET_STEPS
 
-    def stragglers(self, step: Step, targets: Targets, step_work: int) -> Mask:
+    def stragglers(self, step: Step, targets: Targets, step_work: int, any_number: bool) -> Mask:
         """Return the nodes that are worth solving for alone: soon if they are few, and a whole step is dear."""
         moving = step.moves > max(targets.change, _STRAGGLING * self.change)
         are_few = np.count_nonzero(moving) < _FEW * len(moving)
         return moving & (
-            self.slow_steps > _SLOW_STEPS or (are_few and self.slow_steps * step_work > _ZOOM_COST)
+            (self.slow_steps > _SLOW_STEPS and (any_number or are_few))
+            or (are_few and self.slow_steps * step_work > _ZOOM_COST)
         )

@@ -13,22 +13,46 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices, Mask, joined
 from cvxplap.graphs.edges import label_components
 from cvxplap.program import Flow, Linear, Program, Term, Wall
+from cvxplap.program.functions.stand_in import FLOOR
 
 _FIRM = 1e-6  # of the largest flow. An edge that resists this much has converged when the energy has
+_UNDERFLOW = 2.0 ** (FLOOR + 60)
 _CANCELLING = 1e-9  # a sum this far below its parts is added again, exactly
 
 
-def firm_edges(flow: Flow, grips: Floats, is_still: Mask) -> Mask:
-    """Return the edges whose differences are final. The flow's edges must share one exponent."""
-    return is_still & (grips > _FIRM * np.nanmax(np.abs(flow.amounts), initial=0))
+def find_unseen(
+    program: Program, flow: Flow, grips: Floats, is_still: Mask, moving: Mask, *, peels: bool
+) -> tuple[Mask, Mask]:
+    """Return the free nodes that no firm edges tie to a fixed one, and the firm edges, whose differences are final.
 
-
-def floating_nodes(program: Program, flow: Flow, firm: Mask, *, every: bool) -> Mask:
-    """Return the free nodes that firm edges do not tie to a fixed one, if large forces act on some, or if `every`."""
+    An edge is firm if it is still, and grips far more than any edge of a `moving` node, or than a share of the
+    largest flow. Only the second counts if it `peels`, or if large forces act on a cluster that they leave afloat.
+    The flow's edges must share one exponent.
+    """
+    (heads, tails), sizes = program.edges, np.abs(flow.amounts)
+    strong = _FIRM * np.nanmax(sizes, initial=0)
+    firm = _firm(program, sizes, grips, is_still, strong)
     clusters = _clusters(program, firm)
-    floating, sizes = clusters != clusters[-1], np.abs(flow.amounts)
-    is_pushed = (floating[program.edges[0]] & (sizes >= _FIRM * np.nanmax(sizes, initial=0))).any()
-    return floating[: program.size] & (every or is_pushed)
+    afloat = clusters != clusters[-1]
+    if not peels and not (afloat[heads] & (sizes > strong)).any():
+        if not moving.any():
+            return moving, firm
+        moving = np.pad(moving, (0, len(afloat) - len(moving)))
+        unsettled = np.fmax(grips, sizes)[moving[heads] | moving[tails]]
+        firm = _firm(
+            program, sizes, grips, is_still, min(strong, np.nanmax(unsettled, initial=_UNDERFLOW) / _FIRM)
+        )
+        clusters = _clusters(program, firm)
+        afloat = (clusters != clusters[-1]) | moving
+    return afloat[: program.size], firm
+
+
+def _firm(program: Program, sizes: Floats, grips: Floats, is_still: Mask, least: float) -> Mask:
+    """An edge to a fixed node is also firm if it holds a firm flow, which could not be kept without it."""
+    (heads, tails), firm, held = program.edges, is_still & (grips > least), np.zeros(len(program.known))
+    for ends in (heads, tails):
+        np.maximum.at(held, ends[firm], sizes[firm])
+    return firm | (is_still & (tails >= program.size) & (held[heads] > 0) & (grips > _FIRM * held[heads]))
 
 
 def _clusters(program: Program, edges: Mask) -> Indices:

@@ -33,6 +33,11 @@ class Function:
     """The defaults describe a kink: a function that is linear on either side of 0."""
 
     @property
+    def formula(self) -> str:
+        """φ in LaTeX. Each letter z in it stands for the difference."""
+        return r"\varphi(z)"
+
+    @property
     def slopes(self) -> tuple[float, float]:
         """The least and the greatest slope. Each is 0, ±1 or infinite, so that a weight times it is exact."""
         raise NotImplementedError

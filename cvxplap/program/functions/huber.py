@@ -24,6 +24,10 @@ class Huber(Function):
     M: float
 
     @property
+    def formula(self) -> str:
+        return rf"\operatorname{{huber}}_{{{self.M:g}}}(z)"
+
+    @property
     def slopes(self) -> tuple[float, float]:
         return -1.0, 1.0
 

@@ -24,6 +24,10 @@ class Wall(Function):
     """The constraint z ≤ 0. It adds nothing to the objective: `Program.violation` says whether it holds."""
 
     @property
+    def formula(self) -> str:
+        return r"z \le 0"
+
+    @property
     def slopes(self) -> tuple[float, float]:
         return 0.0, math.inf
 

@@ -20,6 +20,10 @@ class Linear(Function):
     """φ(z) = z. Weights are positive, so the direction of an edge gives the sign."""
 
     @property
+    def formula(self) -> str:
+        return "(z)"
+
+    @property
     def slopes(self) -> tuple[float, float]:
         return 1.0, 1.0
 

@@ -16,6 +16,10 @@ class OneSided(Power):
     """φ(z) = max(z, 0)^p. Its profile is that of `Power`."""
 
     @property
+    def formula(self) -> str:
+        return r"\max(z, 0)" + super().formula.removeprefix("|z|")
+
+    @property
     def slopes(self) -> tuple[float, float]:
         return 0.0, super().slopes[1]
 

@@ -30,6 +30,10 @@ class Power(Function):
     p: float
 
     @property
+    def formula(self) -> str:
+        return "|z|" if self.p == 1 else f"|z|^{{{self.p:g}}}"
+
+    @property
     def slopes(self) -> tuple[float, float]:
         return (-1.0, 1.0) if self.p == 1 else (-math.inf, math.inf)
 

@@ -22,6 +22,10 @@ class Steepest(Function):
     """
 
     @property
+    def formula(self) -> str:
+        return r"\max_{ij} |z|"
+
+    @property
     def slopes(self) -> tuple[float, float]:
         return -math.inf, math.inf
 

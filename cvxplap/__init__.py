@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from cvxplap.models import Improved as Improved
     from cvxplap.models import Penalized as Penalized
     from cvxplap.models import energy as energy
+    from cvxplap.models.reading import from_cvxpy as from_cvxpy
     from cvxplap.sweeps import critical_radii as critical_radii
     from cvxplap.sweeps import epsilon_grid as epsilon_grid
     from cvxplap.sweeps import fit_exponents as fit_exponents
@@ -56,6 +57,7 @@ _EXPORTS = {
     "files.stored": ["load", "save"],
     "graphs": ["Graph", "Kernel", "connectivity_radius"],
     "models": ["Constrained", "Continuum", "Improved", "Penalized", "energy"],
+    "models.reading": ["from_cvxpy"],
     "answers": ["Certificate", "ConvergenceError", "Solution", "certify", "reference", "solve"],
     "sweeps": ["critical_radii", "epsilon_grid", "fit_exponents", "read_sweep", "sweep"],
     "validation": ["catalogue", "compare", "validate"],

@@ -1,32 +1,50 @@
 """What all models share."""
 
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+import math
+import re
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_floats, as_number, frozen, tolerates_underflow
+from cvxplap.models.formulas import as_text, sum_formula
 from cvxplap.models.labels import Labels
 from cvxplap.program import Program, Total
 from cvxplap.program.posedness import find_contradiction, find_runaway_level, find_runaway_part
+from cvxplap.program.rows import Rows
 
 if TYPE_CHECKING:
     import cvxpy as cp
 
-_MOST_NAMED = 5  # nodes, in a message
+MOST_NAMED = 5  # nodes, in a message
+
+
+class Report(NamedTuple):
+    """What a `Solution` says about the objective, in the user's terms."""
+
+    objective: float
+    lower_bound: float
+    gap: float
+    upper_bound: float = math.inf
 
 
 class Model:
     """A convex problem in one value for each node.
 
     A subclass sets `p`, `formula` and `labels`, and last of all `program`, after which it cannot be changed.
+    One that was read from CVXPY may also have `rows` and `curved` constraints beside its program, and a `caveat`
+    that says why its minimizer is not unique.
     """
 
     p: float
     formula: str
     labels: Labels
     program: Program
+    rows: Rows | None = None
+    curved: "Sequence[cp.Constraint]" = ()
+    caveat = ""
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "program" in vars(self):
@@ -37,6 +55,26 @@ class Model:
         """Return a checked copy of one finite value for each node."""
         return read_values(values, self.program.size, name)
 
+    def to_nodes(self, values: Floats) -> Floats:
+        """Return the values of the program's own nodes for the user's."""
+        return values
+
+    def from_nodes(self, own: Floats) -> Floats:
+        """Return the user's values for those of the program's own nodes."""
+        return own
+
+    def widen(self, error_bound: float, values: Floats) -> float:
+        """Turn a bound on the error of the nodes into one on the user's `values`."""
+        return error_bound
+
+    def report(self, objective: Total, lower_bound: Total, gap: float) -> Report:
+        """Turn what is proved about the program's objective into the user's terms."""
+        return Report(float(objective), lower_bound.rounded_down(), gap)
+
+    def stands_for(self, given: Any) -> bool:
+        """Whether a solution of this model is one of `given`."""
+        return given is self
+
     def objective(self, values: ArrayLike) -> float:
         """Return the objective at `values`, whether or not they meet the constraints."""
         return float(self.total(self.read_values(values)))
@@ -44,7 +82,7 @@ class Model:
     @tolerates_underflow
     def total(self, values: Floats) -> Total:
         """Return the objective in a form that holds even where it leaves the floating-point range."""
-        return self.program.objective(self.program.anchored(values))
+        return self.program.objective(self.program.anchored(self.to_nodes(values)))
 
     def violation(self, values: Floats) -> float:
         """Return the largest distance by which the values miss a label that is imposed, or another constraint."""
@@ -83,14 +121,17 @@ class Model:
 
     def listed(self, nodes: Indices) -> str:
         """Name some nodes, for a message."""
-        shown = ", ".join(repr(self.name(node)) for node in nodes[:_MOST_NAMED])
-        more = f" and {len(nodes) - _MOST_NAMED:,} more" if len(nodes) > _MOST_NAMED else ""
+        shown = ", ".join(repr(self.name(node)) for node in nodes[:MOST_NAMED])
+        more = f" and {len(nodes) - MOST_NAMED:,} more" if len(nodes) > MOST_NAMED else ""
         return f"node{'s' * (len(nodes) > 1)} {shown}{more}"
 
-    def refuse_if_ill_posed(self, values: Floats | None = None) -> None:
-        """Raise ValueError if the model is shown to have no minimizer. A failed solve's `values` can help."""
-        program = self.program
-        if values is not None and (cycle := find_contradiction(program)) is not None:
+    def refuse_if_ill_posed(self, values: Floats | None = None, program: Program | None = None) -> None:
+        """Raise ValueError if the model is shown to have no minimizer. A failed solve's `values` can help.
+
+        `program` may be the model's own with more nodes fixed, which then cannot run away.
+        """
+        program = program or self.program
+        if values is not None and (cycle := find_contradiction(self.program)) is not None:
             raise ValueError(
                 f"The model is infeasible: the constraints on {self.listed(cycle[cycle < program.size])} "
                 "contradict each other."
@@ -104,7 +145,9 @@ class Model:
             )
 
     def _repr_markdown_(self) -> str:
-        return f"`{self!r}`\n\n$${self.formula}$$"
+        text = " ".join(repr(self).splitlines())
+        fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))  # a user's names may hold some
+        return f"{fence}{text}{fence}\n\n$${self.formula}$$"
 
 
 class Composite(Model):
@@ -113,13 +156,12 @@ class Composite(Model):
     def __init__(self, program: Program) -> None:
         fixed = np.flatnonzero(~program.free[: program.size])
         self.labels, self.p = Labels(frozen(fixed), frozen(program.known[fixed])), program.degrees[1]
-        self.formula = r"\min_f\ \sum w\,\varphi(z)"
+        self.formula = sum_formula(program)
         self.program = program
         self.refuse_if_ill_posed()
 
     def __repr__(self) -> str:
-        terms = ", ".join(f"{len(term.weights):,} of {term.function}" for term in self.program.terms)
-        return f"Composite({self.program.size:,} values; {terms})"
+        return f"Composite({self.program.size:,} values; {as_text(self.formula)})"
 
 
 def read_values(values: ArrayLike, size: int, name: str) -> Floats:

@@ -9,7 +9,7 @@ from cvxplap.arrays import Floats, Mask
 from cvxplap.graphs import Graph
 from cvxplap.program.centring import Centring
 
-_BALANCED = 1e-12  # a source whose sum is this far below its size is meant to sum to 0
+BALANCED = 1e-12  # a source whose sum is this far below its size is meant to sum to 0
 
 
 def place_components(
@@ -33,9 +33,7 @@ def place_components(
         (gross == 0) & (floors <= ceilings), levels[firsts].clip(floors, ceilings), np.nan
     )[parts]
 
-    is_open = (
-        (gross > 0) & (np.abs(net) <= _BALANCED * gross) & (floors == -math.inf) & (ceilings == math.inf)
-    )
+    is_open = (gross > 0) & (np.abs(net) <= BALANCED * gross) & (floors == -math.inf) & (ceilings == math.inf)
     if not is_open.any():
         return known, None
     nodes, parts = nodes[is_open[parts]], (np.cumsum(is_open) - 1)[parts[is_open[parts]]]

@@ -1,0 +1,246 @@
+"""A model that was read from CVXPY, and the way back to the user's variables."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.reductions.solution import Solution as Outcome
+from numpy.typing import ArrayLike
+
+from cvxplap.arrays import Floats, Indices, Mask, as_floats, frozen
+from cvxplap.models.formulas import as_text, sum_formula
+from cvxplap.models.labels import Labels
+from cvxplap.models.model import Model, Report, read_values
+from cvxplap.models.reading.conditions import Conditions
+from cvxplap.models.reading.duals import affine_duals, as_list, curved_pull
+from cvxplap.models.reading.layout import Layout
+from cvxplap.models.reading.outer import Outer
+from cvxplap.models.reading.placement import Placement
+from cvxplap.models.reading.tree import dense
+from cvxplap.program import Flow, Program, Total
+from cvxplap.program.rows import Rows
+from cvxplap.rounding import ROUNDING
+
+_MOST_SHOWN = 4  # variables, in a repr
+
+
+class Reading(NamedTuple):
+    """What leads back from a program to the problem. The user's values are `scales` times the nodes'."""
+
+    layout: Layout
+    conditions: Conditions
+    placed: Placement
+    is_touched: Mask
+    outer: Outer = Outer()
+    scales: Floats | None = None
+
+
+class Stated(Model):
+    """A CVXPY problem, or a model with further constraints, at the values that its Parameters had when it was read.
+
+    Values have the variable's shape. Those of several variables are flat: each in C order, and the variables in the
+    order of `problem.variables()`.
+
+    Attributes
+    ----------
+    program : Program
+        All that the form can hold. Each entry of each variable is a node.
+    rows : Rows or None
+        The other affine constraints, on the program's own nodes.
+    curved : list of CVXPY constraints
+        The rest, as they were written.
+    is_touched : (size,) bool array
+        The nodes that those two hold.
+    problem, base
+        The problem that was read, or else the model that was restricted.
+    """
+
+    curved: list[cp.Constraint]
+
+    def __init__(
+        self,
+        program: Program,
+        rows: Rows | None,
+        reading: Reading,
+        origin: cp.Problem | Model,
+        caveat: str = "",
+    ) -> None:
+        self.problem = origin if isinstance(origin, cp.Problem) else None
+        self.base = origin if isinstance(origin, Model) else None
+        self.rows, self.curved, self.is_touched = rows, reading.conditions.curved, reading.is_touched
+        self.variables, self.shape, self.caveat = reading.layout.variables, reading.layout.shape, caveat
+        self._reading, self._layout, self._outer = reading, reading.layout, reading.outer
+        self._scales = np.ones(program.size) if reading.scales is None else reading.scales
+        fixed = np.flatnonzero(~np.isnan(reading.placed.known))
+        self.labels = Labels(frozen(fixed), frozen(self._labels(fixed)))
+        self.p, self.formula = (
+            program.degrees[1] if self.base is None else self.base.p,
+            self._formula(program),
+        )
+        self.program = program
+        self.refuse_if_ill_posed()
+
+    def _labels(self, fixed: Indices) -> Floats:
+        """Return the fixed values as they were written: scaling them there and back would round them."""
+        placed, rows = self._reading.placed, self._reading.conditions.rows
+        values = placed.known.copy()
+        values[placed.fixed] = 0.0 - rows.constant[placed.fixing] / rows.slopes[rows.starts[placed.fixing]]
+        return values[fixed]
+
+    def read_values(self, values: ArrayLike | None, name: str = "values") -> Floats:
+        """Return a checked copy of values. None stands for those that the variables hold now."""
+        if values is None:
+            if empty := [each.name() for each in self.variables if each.value is None]:
+                raise ValueError(f"Pass {name}, or give the variable {empty[0]} a value.")
+            values = np.concatenate([dense(each.value).ravel() for each in self.variables]).reshape(
+                self.shape
+            )
+        if (array := as_floats(values, name)).shape != self.shape:
+            raise ValueError(f"{name} must have shape {self.shape}, not {array.shape}.")
+        return read_values(array.ravel(), array.size, name).reshape(self.shape)
+
+    def to_nodes(self, values: Floats) -> Floats:
+        return values.ravel() / self._scales
+
+    def from_nodes(self, own: Floats) -> Floats:
+        values = own * self._scales
+        if self._reading.scales is not None:
+            is_kept = own[self.labels.nodes] == self.program.known[self.labels.nodes]
+            values[self.labels.nodes[is_kept]] = self.labels.values[is_kept]
+        return values.reshape(self.shape)
+
+    def widen(self, error_bound: float, values: Floats) -> float:
+        if self.caveat:
+            return math.inf
+        if self._reading.scales is None:
+            return error_bound
+        return float(
+            error_bound * np.abs(self._scales).max() * (1 + ROUNDING) + ROUNDING * np.abs(values).max()
+        )
+
+    def report(self, objective: Total, lower_bound: Total, gap: float) -> Report:
+        return self._outer.report(objective, lower_bound, gap)
+
+    def total(self, values: Floats) -> Total:
+        """Return what is minimized, without its constant."""
+        return self._outer.varying(super().total(values))
+
+    def objective(self, values: ArrayLike) -> float:
+        return self._outer.value(self.total(self.read_values(values)))
+
+    def violation(self, values: Floats) -> float:
+        """Return the largest miss of a constraint. That of a row is over the sum of its coefficients' sizes."""
+        own, program = self.to_nodes(values), self.program
+        misses = [program.violation(program.anchored(own))]
+        if self.base is not None:  # the level of its parts belongs to a model, but not to a problem
+            misses.append(self.base.violation(own[: self.base.program.size]))
+        if self.rows is not None:
+            excess = (self.rows.matrix @ own - self.rows.limits) / abs(self.rows.matrix).sum(axis=1)
+            misses.append(np.where(self.rows.is_equality, np.abs(excess), excess).max())
+        with np.errstate(all="ignore"):
+            for constraint in self.nodes_as(cp.Constant(own)):
+                # Outside its domain an atom can still have a value, as 1 / x has.
+                for each in (constraint, *(limit for side in constraint.args for limit in side.domain)):
+                    misses.append(np.nan_to_num(np.max(each.violation()), nan=math.inf, posinf=math.inf))
+        return float(max(misses))
+
+    def nodes_as(self, f: cp.Expression) -> list[cp.Constraint]:
+        """Return the curved constraints on an expression for the program's own nodes."""
+        if not self.curved:
+            return []
+        f = f if self._reading.scales is None else cp.multiply(self._scales, f)
+        swaps: dict[int, Any] = {
+            key: cp.Constant(value) for key, (_, value) in self._layout.parameters.items()
+        }
+        for variable in self.variables:
+            swaps[id(variable)] = cp.reshape(f[self._layout.nodes(variable)], variable.shape, order="C")
+        return [constraint.tree_copy(swaps) for constraint in self.curved]
+
+    def assign(self, values: Floats) -> None:
+        """Write values of the program's own nodes into the user's variables."""
+        for variable, value in self._layout.split(self.from_nodes(values).ravel()):
+            variable.save_value(value)
+
+    def fill(
+        self, values: Floats, flow: Flow | None, multipliers: Floats, curved_duals: Sequence[Any]
+    ) -> None:
+        """Write a solution into the problem, as its own `solve` would. Duals that are not known become None."""
+        assert self.problem is not None
+        primal = {variable.id: value for variable, value in self._layout.split(values.ravel())}
+        with np.errstate(all="ignore"):
+            self.problem.unpack(Outcome(cp.OPTIMAL, None, primal, {}, {}))
+            if not np.isfinite(
+                dense(self.problem.value)
+            ):  # such as a power of what rounding has left below 0
+                self.problem._value = self.objective(values)  # type: ignore[assignment]
+            for constraint in self.problem.constraints:
+                for dual in constraint.dual_variables:
+                    dual.save_value(None)
+            count = 0 if self.rows is None else len(self.rows.limits)
+            if flow is not None and len(multipliers) == count and len(curved_duals) == len(self.curved):
+                self._fill_duals(values, flow, multipliers, curved_duals)
+
+    def _fill_duals(
+        self, values: Floats, flow: Flow, multipliers: Floats, curved_duals: Sequence[Any]
+    ) -> None:
+        reading, pull = self._reading, np.zeros(self.program.size)
+        slope = 1.0 if self._outer.is_plain else self._outer.slope(super().total(values))
+        if self.curved and self.is_touched[reading.placed.fixed].any():
+            pull = curved_pull(self.curved, curved_duals, self._layout) * self._scales
+        flow = flow._replace(log_unit=flow.log_unit + math.log(slope)) if 0 < slope < math.inf else flow
+        parts = reading.conditions, reading.placed, self.program, flow, slope * multipliers, slope * pull
+        for constraint, dual in affine_duals(*parts):
+            constraint.save_dual_value((dual if slope else np.zeros_like(dual))[()])
+        for constraint, duals in zip(self.curved, curved_duals, strict=True):
+            holders = constraint.dual_variables
+            for holder, dual in zip(holders, as_list(duals, len(holders)), strict=False):
+                holder.save_value(slope * np.asarray(dual))
+
+    def stands_for(self, given: Any) -> bool:
+        return given is self or (given is not None and given is self.problem and self._layout.is_current)
+
+    def refuse_if_ill_posed(self, values: Floats | None = None, program: Program | None = None) -> None:
+        """Rows and curved constraints may hold back the nodes that they touch, so those are not blamed."""
+        known = self.program.known.copy()
+        known[np.flatnonzero(self.is_touched & self.program.free[: self.program.size])] = 0
+        held = replace(self.program, known=known) if self.is_touched.any() else self.program
+        if values is not None or any(term.function.is_linear for term in held.terms):
+            super().refuse_if_ill_posed(values, held)
+
+    def to_cvxpy(self) -> tuple[cp.Problem, cp.Expression]:
+        problem, f = super().to_cvxpy()
+        further = self.nodes_as(f)
+        if self.rows is not None:
+            excess, is_equality = self.rows.matrix @ f - self.rows.limits, self.rows.is_equality
+            further += [excess <= 0, *([excess[is_equality] >= 0] if is_equality.any() else [])]
+        values = cp.reshape(cp.multiply(self._scales, f), self.shape, order="C")
+        return cp.Problem(problem.objective, problem.constraints + further), values
+
+    def sum_by_label(self, on_nodes: Floats) -> Floats:
+        return on_nodes[self.labels.nodes] / self._scales[self.labels.nodes]
+
+    def name(self, node: int) -> str:
+        return self._layout.name(node)
+
+    def listed(self, nodes: Indices) -> str:
+        return self._layout.listed(nodes)
+
+    def _formula(self, program: Program) -> str:
+        return sum_formula(program, self._outer.sign, self._outer.constant, *self._outer[2:])
+
+    def __repr__(self) -> str:
+        names = [f"{each.name()}{list(each.shape) or ''}" for each in self.variables[:_MOST_SHOWN]]
+        names += [f"{len(self.variables) - _MOST_SHOWN:,} more"] * (len(self.variables) > _MOST_SHOWN)
+        counts = {
+            "fixed": len(self.labels),
+            "rescaled": int(np.count_nonzero(self._scales != 1)),
+            "affine rows": 0 if self.rows is None else len(self.rows.limits),
+            "curved constraints": len(self.curved),
+        }
+        facts = [", ".join(names), as_text(self.formula)]
+        return (
+            f"Stated({'; '.join(facts + [f'{what}: {count:,}' for what, count in counts.items() if count])})"
+        )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from cvxplap.answers.history import History
 from cvxplap.answers.loop import Goal, answer
+from cvxplap.answers.problems import is_problem, takes_problems
 from cvxplap.answers.solution import Solution
 from cvxplap.arrays import as_count, as_number, tolerates_underflow
 from cvxplap.certificates import Gap
@@ -27,6 +28,7 @@ _BOUND_FROM_2, _BOUND_BELOW_2 = 1e-10, 1e-8  # ten times and more inside what th
 _PATIENCE, _PATIENCE_NEAR_1, _NEAR_1 = 2, 8, 1.2
 
 
+@takes_problems
 @tolerates_underflow
 def solve(
     model: Model,
@@ -42,7 +44,8 @@ def solve(
 
     Parameters
     ----------
-    model : Constrained, Penalized, Improved or Continuum
+    model : Constrained, Penalized, Improved, Continuum or cvxpy.Problem
+        A problem is read by `from_cvxpy`. Its variables, duals, value and status are filled in.
     solver : "newton", "clarabel" or "scs"
         The fast solver, or the CVXPY program on a conic one.
     tol : float, optional
@@ -64,10 +67,10 @@ def solve(
     ValueError
         If the model turns out to be unbounded or infeasible.
     """
-    program, solver = as_model(model).program, as_solver(solver)
+    program, solver = _whole_program(as_model(model)), as_solver(solver)
     tol = TOLERANCES[solver] if tol is None else as_number(tol, "tol", above=0)
     max_iter = None if max_iter is None else as_count(max_iter, "max_iter")
-    guess = None if start is None else program.anchored(model.read_values(start, "start"))
+    guess = None if start is None else program.anchored(model.to_nodes(model.read_values(start, "start")))
     gap = tol if solver == "newton" else min(tol, DEFAULT_GAP)
     with History() as history:
         request = Request(solver, tol, gap, accuracy_for(gap), guess, max_iter, polish, history.record)
@@ -90,6 +93,7 @@ def solve(
         return answer(model, side_constraints.iterates(program, request, side, unconstrained), goal, history)
 
 
+@takes_problems
 @tolerates_underflow
 def reference(model: Model, solver: str = "clarabel") -> Solution:
     """Solve `model`, polish the answer to rounding, and prove `error_bound`.
@@ -102,7 +106,7 @@ def reference(model: Model, solver: str = "clarabel") -> Solution:
     solver : "clarabel", "scs" or "newton"
         What gives the first answer. The proof is the same, and "newton" also suits graphs too large for CVXPY.
     """
-    program, solver = as_model(model).program, as_solver(solver)
+    program, solver = _whole_program(as_model(model)), as_solver(solver)
     least = min((term.function.degree for term in program.terms if term.function.degree > 1), default=2)
     bound = _BOUND_FROM_2 if least >= 2 else _BOUND_BELOW_2
     goal = Goal(DEFAULT_GAP, _ACCURACY, bound, _PATIENCE if least >= _NEAR_1 else _PATIENCE_NEAR_1)
@@ -116,6 +120,14 @@ def reference(model: Model, solver: str = "clarabel") -> Solution:
         )
 
 
+def _whole_program(model: Model) -> Program:
+    if model.rows is not None or model.curved:
+        raise NotImplementedError(
+            "No solver takes constraints other than those on one value or one difference."
+        )
+    return model.program
+
+
 def _iterates(program: Program, request: Request) -> Iterator[Iterate]:
     return next(solver for solver in SOLVERS if solver.accepts(program, request)).iterates(program, request)
 
@@ -126,10 +138,15 @@ def accuracy_for(gap: float) -> float:
 
 
 def as_model(model: Any) -> Model:
-    """Refuse anything but a model."""
+    """Read a CVXPY problem, and refuse anything else but a model."""
+    if is_problem(model):
+        from cvxplap.models.reading import from_cvxpy
+
+        return from_cvxpy(model)
     if not isinstance(model, Model):
         raise TypeError(
-            f"model must be a Constrained, Penalized, Improved or Continuum, not a {type(model).__name__}."
+            f"model must be a Constrained, Penalized, Improved or Continuum, or a cvxpy.Problem, "
+            f"not a {type(model).__name__}."
         )
     return model
 

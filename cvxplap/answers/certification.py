@@ -29,7 +29,8 @@ class Certificate:
     violation : float
         The largest distance by which a value misses a label that is imposed, or a bound.
     objective, lower_bound : float
-        The candidate's objective, and a bound below that of every feasible one.
+        The candidate's objective, and a bound below that of every feasible one. For a problem that maximizes,
+        the bound is below only the best one, and `reference.upper_bound` is above all.
     gap : float
         Their difference, as a share of the size of the objective. It is infinite if the candidate is not feasible.
     error_at_least, error_bound : float
@@ -67,29 +68,39 @@ class Certificate:
 
 
 @tolerates_underflow
-def certify(model: Model, values: ArrayLike, reference: Solution | None = None) -> Certificate:
+def certify(model: Any, values: ArrayLike | None = None, reference: Solution | None = None) -> Certificate:
     """Judge a candidate for the minimizer of `model`.
 
-    Its error is measured against a proved `reference`, which is computed unless you pass one.
+    Its error is measured against a proved `reference`, which is computed unless you pass one. For a CVXPY problem
+    the values are by default those that its variables hold, and the variables are left as they are.
     """
-    program, candidate = as_model(model).program, model.read_values(values)
+    is_known = isinstance(reference, Solution) and reference.model.stands_for(model)
+    model = reference.model if reference is not None and is_known else as_model(model)
+    if values is None and not hasattr(model, "variables"):
+        raise TypeError("certify needs the values to judge.")
+    program, candidate = model.program, model.read_values(values)
     if reference is None:
         reference = find_reference(model, "newton")
-    elif not isinstance(reference, Solution) or reference.model is not model:
-        raise ValueError("reference must be the Solution that cl.reference returned for this very model.")
+    elif not is_known:
+        raise ValueError(
+            "reference must be the Solution that cl.reference returned for this very model, or for this problem "
+            "with the values that its Parameters have now."
+        )
     elif reference.has_side_constraints:
         raise ValueError(
             "reference was solved under side constraints, so it proves nothing about the model alone."
         )
     violation = model.violation(candidate)
-    feasible = violation <= program.slack(program.anchored(reference.values))
-    errors = frozen(candidate - reference.values)
+    feasible = violation <= program.slack(program.anchored(model.to_nodes(reference.values)))
+    errors = frozen(np.asarray(candidate - reference.values))
     worst = int(np.abs(errors).argmax())
-    distance = abs(float(errors[worst]))
+    distance = abs(float(errors.flat[worst]))
     # A constraint between two nodes, or on a mean, can be missed by twice the error of each.
     forced = max(violation - ROUNDING * float(np.abs(candidate).max()), 0.0) / 2
     if all(term.is_plain for term in program.terms):
         forced = violation
+    if model.curved:  # their miss is no distance
+        forced = 0.0
     return Certificate(
         feasible,
         violation,

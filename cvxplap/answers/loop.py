@@ -84,21 +84,20 @@ def _solution(model: Model, checked: Checked, goal: Goal, history: History) -> S
     iterate, gap, distance = checked.iterate, checked.gap, checked.distance
     is_proved = distance is not None and distance.is_unique and distance.bound < math.inf
     notes = [iterate.note]
-    if (
-        (iterate.gap is None
-        and goal.tol < gap.relative <= goal.tol + iterate.leeway)
-        or _is_zero(model.program, checked)
+    if (iterate.gap is None and goal.tol < gap.relative <= goal.tol + iterate.leeway) or _is_zero(
+        model.program, checked
     ):
         notes.append("The gap exceeds tol only by the rounding of the values.")
-    if goal.bound is not None and not is_proved:
-        notes.insert(0, _why_unproved(model.program, checked))
+    if model.caveat:
+        notes.insert(0, model.caveat)
+    elif goal.bound is not None and not is_proved:
+        notes.insert(0, _why_unproved(model, checked))
+    values = frozen(np.array(model.from_nodes(model.program.own(checked.values))))
     return Solution(
         model,
-        frozen(np.array(model.program.own(checked.values))),
-        objective=float(gap.objective),
-        lower_bound=gap.lower_bound.rounded_down(),
-        gap=gap.relative,
-        error_bound=distance.bound if distance and is_proved else math.inf,
+        values,
+        **model.report(*gap)._asdict(),
+        error_bound=model.widen(distance.bound, values) if distance and is_proved else math.inf,
         solver=iterate.solver,
         encoding=iterate.encoding,
         note=" ".join(filter(None, notes)),
@@ -109,13 +108,15 @@ def _solution(model: Model, checked: Checked, goal: Goal, history: History) -> S
     )
 
 
-def _why_unproved(program: Program, checked: Checked) -> str:
+def _why_unproved(model: Model, checked: Checked) -> str:
+    program = model.program
     if program.extension is not None:
         return "No error bound is proved at p = inf once labels give way, or if the search for a barrier is too long."
     if (distance := checked.distance) is not None and distance.bound < math.inf:
+        bound = model.widen(distance.bound, model.from_nodes(program.own(checked.values)))
         return (
             "The minimizer need not be unique, so there is no error bound. "
-            f"Every value is within {distance.bound:.1e} of one minimizer."
+            f"Every value is within {bound:.1e} of one minimizer."
         )
     if program.degrees[0] == 1:
         return "The minimizer need not be unique, and no bound on the values is proved."

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -24,11 +24,16 @@ class Solution:
     ----------
     model : Model
     values : (n,) array
+        For a CVXPY problem it has the variable's shape. Several variables lie end to end, each in C order.
     objective, lower_bound : float
         The least possible objective lies between these two.
+    upper_bound : float
+        For a problem that maximizes, the greatest possible objective lies between `lower_bound`, which is then the
+        objective less its rounding, and this. Otherwise it is infinite.
     gap : float
         A bound on (objective − lower_bound) over the sum of the terms' absolute values, which without a source is the
-        objective. It holds even where those overflow.
+        objective. It holds even where those overflow. For a problem that maximizes it bounds
+        (upper_bound − objective) in the same way. A constant counts as no term, and a lone norm as one.
     error_bound : float
         No value is further than this from the true minimizer. `reference` proves it; else it is infinite.
     solver, encoding : str
@@ -42,6 +47,10 @@ class Solution:
         The witness of the lower bound. `flow` and `forces` give it in the user's units.
     has_side_constraints : bool
         If so, `lower_bound` and `gap` hold only for values that meet them.
+    multipliers : array
+        One for each of `model.rows`: the program's objective + multipliers · (matrix @ f − limits) is stationary.
+    curved_duals : tuple
+        One `dual_value` for each of `model.curved`, for the program's objective.
     """
 
     model: Model
@@ -57,6 +66,9 @@ class Solution:
     history: tuple[Step, ...] = ()
     dual: Flow | None = None
     has_side_constraints: bool = False
+    upper_bound: float = math.inf
+    multipliers: Floats = field(default_factory=lambda: np.empty(0))
+    curved_duals: tuple[Any, ...] = ()
 
     @cached_property
     def flow(self) -> Floats:
@@ -144,7 +156,7 @@ class Solution:
 
     def __repr__(self) -> str:
         facts = ", ".join(f"{name}={text}" for name, text in self._facts().items())
-        return f"Solution({len(self.values):,} values, {facts})" + (f"\n{self.note}" if self.note else "")
+        return f"Solution({self.values.size:,} values, {facts})" + (f"\n{self.note}" if self.note else "")
 
     def _repr_markdown_(self) -> str:
         facts = self._facts()

@@ -152,7 +152,8 @@ def test_parameters_are_read_at_each_call():
     problem = cp.Problem(cp.Minimize(cl.energy(GRAPH, f, 3) + lam * cp.sum_squares(f[:2] - y)))
     for lam.value, y.value in ((1.0, np.array([0.0, 1])), (9.0, np.array([2.0, -1]))):
         expected = cl.solve(cl.Penalized(GRAPH, dict(enumerate(y.value)), 3, 2, lam.value))
-        assert (proved := cl.reference(problem)).values == pytest.approx(expected.values, abs=1e-5)
+        proved = cl.reference(problem)
+        assert proved.values == pytest.approx(expected.values, abs=1e-5)
     f.value = candidate = proved.values + 0.01 * (np.arange(N) == 7)
     for certificate in (cl.certify(problem), cl.certify(problem, candidate, proved)):
         assert certificate.error_at_least <= 0.01 <= certificate.error_bound < 0.010001

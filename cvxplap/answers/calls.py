@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from cvxplap.answers.history import History
 from cvxplap.answers.loop import Goal, answer
 from cvxplap.answers.problems import is_problem, takes_problems
-from cvxplap.answers.solution import Solution
+from cvxplap.answers.solution import ConvergenceError, Solution
 from cvxplap.arrays import as_count, as_number, tolerates_underflow
 from cvxplap.certificates import Gap
 from cvxplap.models import Model

@@ -35,7 +35,7 @@ def bound_from_residuals(program: Program, values: Floats, balanced: BalancedFlo
         log_residuals = _log_residuals(term, z, *by_group(term, amounts, exponents), flow.log_unit, doubt)
         counts = np.zeros(len(log_weights), bool)
         counts[term.touching(program.free)] = True
-        counts &= (misfit[0] > 0) | (term.function.degree > 1) & ~term.function.is_bounded
+        counts &= (misfit[0] > 0) | (not term.function.is_bounded)
         budgets.append(
             (log_weights + 2 * log_residuals - log_curvatures)[counts & (log_residuals != -np.inf)]
         )

@@ -14,6 +14,9 @@ ROUNDING = 32 * UNIT
 TINY = float(np.finfo(float).smallest_subnormal)
 """The absolute error of an operation that underflows."""
 
+_HALF_DIGITS = 2.0**26  # products of two numbers with so few digits are exact
+_LEAST_EXACT_PRODUCT = -960  # as an exponent: below, its last digits underflow
+
 
 def log_factor_error(log_factor: float) -> float:
     """Bound the error of a term's `log_factor`, a sum of logarithms of which all but one are below 50 in size."""
@@ -48,3 +51,13 @@ def widened(logs: Floats, side: int, hidden: float = 0.0) -> Floats:
     logs *= 1 + side * ROUNDING * np.sign(logs)
     logs += side * ROUNDING * (hidden + 1)
     return logs
+
+
+def two_product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """Return a · b as rounded, and exactly what the rounding lost (Dekker). It is NaN where that underflows."""
+    (a, a_doublings), (b, b_doublings) = np.frexp(a), np.frexp(b)
+    a_high, b_high = (np.round(x * _HALF_DIGITS) / _HALF_DIGITS for x in (a, b))
+    a_low, b_low, product, doublings = a - a_high, b - b_high, a * b, a_doublings + b_doublings
+    lost = a_low * b_low - (((product - a_high * b_high) - a_low * b_high) - a_high * b_low)
+    lost = np.where((product != 0) & (doublings < _LEAST_EXACT_PRODUCT), np.nan, lost)
+    return np.ldexp(product, doublings), np.ldexp(lost, doublings)

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -9,11 +11,10 @@ from numpy.typing import ArrayLike
 from cvxplap.answers.history import History
 from cvxplap.answers.loop import Goal, answer
 from cvxplap.answers.problems import is_problem, takes_problems
+from cvxplap.answers.second_opinion import with_second_opinion
 from cvxplap.answers.solution import ConvergenceError, Solution
-from cvxplap.arrays import as_count, as_number, tolerates_underflow
-from cvxplap.certificates import Gap
+from cvxplap.arrays import Floats, as_count, as_number, tolerates_underflow
 from cvxplap.models import Model
-from cvxplap.program import Program, Total
 from cvxplap.solvers import conic, lipschitz, newton
 from cvxplap.solvers.iterate import Iterate, Request
 
@@ -23,7 +24,6 @@ SOLVERS = (conic, lipschitz, newton)
 
 _ACCURACY = 1e-5  # of the range: what every answer keeps to, unless a looser tol asks for less
 _REFERENCE_AIM = 1e-14, 1e-12  # the gap and the accuracy
-_REFERENCE_STALL = 1e-2  # Newton finishes a conic answer in any case, so a milder stall is not worth a retry
 _BOUND_FROM_2, _BOUND_BELOW_2 = 1e-10, 1e-8  # ten times and more inside what the manual promises
 _PATIENCE, _PATIENCE_NEAR_1, _NEAR_1 = 2, 8, 1.2
 
@@ -67,69 +67,87 @@ def solve(
     ValueError
         If the model turns out to be unbounded or infeasible.
     """
-    program, solver = _whole_program(as_model(model)), as_solver(solver)
+    program, solver = as_model(model).program, as_solver(solver)
     tol = TOLERANCES[solver] if tol is None else as_number(tol, "tol", above=0)
     max_iter = None if max_iter is None else as_count(max_iter, "max_iter")
+    if constraints is not None:
+        return _solve_under(model, constraints, solver=solver, tol=tol, max_iter=max_iter, polish=polish)
     guess = None if start is None else program.anchored(model.to_nodes(model.read_values(start, "start")))
     gap = tol if solver == "newton" else min(tol, DEFAULT_GAP)
     with History() as history:
         request = Request(solver, tol, gap, accuracy_for(gap), guess, max_iter, polish, history.record)
-        goal = Goal(tol, max(request.accuracy, _ACCURACY))
-        if constraints is None:
-            return answer(model, _iterates(program, request), goal, history)
-        from cvxplap.program.user_constraints import SideConstraints
-        from cvxplap.solvers import side_constraints
+        return answer(model, _iterates(model, request), Goal(tol, max(request.accuracy, _ACCURACY)), history)
 
-        side = SideConstraints(constraints, program)
-        try:
-            free = solve(model, tol=min(tol, DEFAULT_GAP))
-        except ConvergenceError as error:
-            free = error.solution
-        total = model.total(free.values)
-        proved = Gap(total, Total(total.share - free.gap, total.log_size), free.gap)
-        unconstrained = Iterate(
-            program.anchored(free.values), free.dual, free.solver, is_settled=True, gap=proved
-        )
-        return answer(model, side_constraints.iterates(program, request, side, unconstrained), goal, history)
+
+def _solve_under(model: Model, constraints: Callable[[Any], Any], **options: Any) -> Solution:
+    """Solve the model that the constraints restrict, and give the answer in terms of the first."""
+    from cvxplap.models.reading import restrict
+
+    def unrestricted(solution: Solution) -> Solution:
+        values = solution.values[: model.program.size]
+        return replace(solution, model=model, values=values, dual=None, has_side_constraints=True)
+
+    restricted = restrict(model, constraints)
+    if restricted.program.size == model.program.size:
+        with suppress(ConvergenceError):
+            if not restricted.violation((free := solve(model, tol=min(options["tol"], DEFAULT_GAP))).values):
+                return replace(
+                    free, note="The minimizer without side constraints meets them, so its proof stands."
+                )
+    try:
+        return unrestricted(solve(restricted, **options))
+    except ConvergenceError as error:
+        raise ConvergenceError(str(error), unrestricted(error.solution)) from None
 
 
 @takes_problems
 @tolerates_underflow
-def reference(model: Model, solver: str = "clarabel") -> Solution:
-    """Solve `model`, polish the answer to rounding, and prove `error_bound`.
+def reference(model: Model, solver: str | None = None) -> Solution:
+    """Solve `model` to rounding, prove `error_bound`, and have CVXPY give a second opinion if that is quick.
 
     No value is further than `error_bound` from the true minimizer, rounding included. Where that cannot
     be proved, as when there are many minimizers, the bound is infinite and `note` says why.
 
     Parameters
     ----------
-    solver : "clarabel", "scs" or "newton"
-        What gives the first answer. The proof is the same, and "newton" also suits graphs too large for CVXPY.
+    solver : "clarabel", "scs" or "newton", optional
+        Who gives the second opinion, however long it takes. "newton" asks for none. By default it is Clarabel,
+        unless that would be slow. The answer and its proof are Newton's in any case.
+
+    Raises
+    ------
+    RuntimeError
+        If feasible values of the conic solver beat the proved lower bound, which would be a fault of cvxplap.
     """
-    program, solver = _whole_program(as_model(model)), as_solver(solver)
+    program, solver = as_model(model).program, None if solver is None else as_solver(solver)
     least = min((term.function.degree for term in program.terms if term.function.degree > 1), default=2)
-    bound = _BOUND_FROM_2 if least >= 2 else _BOUND_BELOW_2
+    bound = math.inf if program.extension else _BOUND_FROM_2 if least >= 2 else _BOUND_BELOW_2
     goal = Goal(DEFAULT_GAP, _ACCURACY, bound, _PATIENCE if least >= _NEAR_1 else _PATIENCE_NEAR_1)
     with History() as history:
-        request = Request(solver, _REFERENCE_STALL, *_REFERENCE_AIM, observe=history.record)
-        return answer(
-            model,
-            _iterates(program, request),
-            goal if program.extension is None else goal._replace(bound=math.inf),
-            history,
+        request = Request("newton", DEFAULT_GAP, *_REFERENCE_AIM, observe=history.record)
+        exact = answer(model, _iterates(model, request), goal, history)
+        return (
+            exact
+            if solver == "newton"
+            else replace(with_second_opinion(exact, solver), seconds=history.seconds)
         )
 
 
-def _whole_program(model: Model) -> Program:
-    if model.rows is not None or model.curved:
-        raise NotImplementedError(
-            "No solver takes constraints other than those on one value or one difference."
-        )
-    return model.program
+def _iterates(model: Model, request: Request) -> Iterator[Iterate]:
+    if model.rows is None and not model.curved:
+        for solver in SOLVERS:
+            if solver.accepts(model.program, request):
+                return solver.iterates(model.program, request)
+    from cvxplap.answers.constrained import Search
+
+    return Search(model, request, _solve_lagrangian).iterates()
 
 
-def _iterates(program: Program, request: Request) -> Iterator[Iterate]:
-    return next(solver for solver in SOLVERS if solver.accepts(program, request)).iterates(program, request)
+def _solve_lagrangian(model: Model, start: Floats | None) -> Solution:
+    request = Request(
+        "newton", DEFAULT_GAP, *_REFERENCE_AIM, None if start is None else model.program.anchored(start)
+    )
+    return answer(model, newton.iterates(model.program, request), Goal(DEFAULT_GAP, _ACCURACY), History())
 
 
 def accuracy_for(gap: float) -> float:

@@ -41,11 +41,16 @@ def answer(model: Model, iterates: Iterable[Iterate], goal: Goal, history: Histo
     program, best, idle = model.program, None, 0
     with np.errstate(all="ignore"):
         for iterate in iterates:
-            checked = check(program, iterate, pointwise=goal.bound is not None or not iterate.is_settled)
+            is_provable = iterate.multipliers is None
+            checked = check(
+                program, iterate, pointwise=is_provable and (goal.bound is not None or not iterate.is_settled)
+            )
             rank = _rank(program, checked, goal)
             idle = 0 if best is None or rank < (best[0][0], _PROGRESS * best[0][1]) else idle + 1
             best = (rank, checked) if best is None or rank <= best[0] else best
-            if not best[0][0] and (goal.bound is None or best[0][1] <= goal.bound or idle > goal.patience):
+            if not best[0][0] and (
+                goal.bound is None or not is_provable or best[0][1] <= goal.bound or idle > goal.patience
+            ):
                 break
         assert best is not None
         (failure, _), kept = best
@@ -92,7 +97,7 @@ def _solution(model: Model, checked: Checked, goal: Goal, history: History) -> S
         notes.append("The gap exceeds tol only by the rounding of the values.")
     if model.caveat:
         notes.insert(0, model.caveat)
-    elif goal.bound is not None and not is_proved:
+    elif goal.bound is not None and not is_proved and iterate.multipliers is None:
         notes.insert(0, _why_unproved(model, checked))
     values = frozen(np.array(model.from_nodes(model.program.own(checked.values))))
     return Solution(
@@ -106,7 +111,8 @@ def _solution(model: Model, checked: Checked, goal: Goal, history: History) -> S
         seconds=history.seconds,
         history=tuple(history.steps),
         dual=iterate.flow,
-        has_side_constraints=iterate.has_side_constraints,
+        multipliers=np.empty(0) if iterate.multipliers is None else iterate.multipliers,
+        curved_duals=iterate.curved_duals,
     )
 
 

@@ -47,6 +47,8 @@ class Solution:
         The witness of the lower bound. `flow` and `forces` give it in the user's units.
     has_side_constraints : bool
         If so, `lower_bound` and `gap` hold only for values that meet them.
+    conic_distance : float
+        For a reference, how far a conic solver's raw answer was from these values. NaN if none was asked.
     multipliers : array
         One for each of `model.rows`: the program's objective + multipliers · (matrix @ f − limits) is stationary.
     curved_duals : tuple
@@ -69,6 +71,7 @@ class Solution:
     upper_bound: float = math.inf
     multipliers: Floats = field(default_factory=lambda: np.empty(0))
     curved_duals: tuple[Any, ...] = ()
+    conic_distance: float = math.nan
 
     @cached_property
     def flow(self) -> Floats:
@@ -110,6 +113,11 @@ class Solution:
 
     @cached_property
     def _balanced(self) -> Flow:
+        if self.dual is not None and (self.model.rows is not None or self.model.curved):
+            fractions, doublings = np.frexp(
+                self.dual.amounts
+            )  # it balances only together with the multipliers
+            return self.dual._replace(amounts=fractions, exponents=self.dual.exponents + doublings)
         with np.errstate(all="ignore"):
             balanced = None if self.dual is None else balance(self.model.program, self.dual)
         if balanced is None:

@@ -13,7 +13,7 @@ from cvxplap.models.formulas import as_text, sum_formula
 from cvxplap.models.labels import Labels
 from cvxplap.program import Program, Total
 from cvxplap.program.posedness import find_contradiction, find_runaway_level, find_runaway_part
-from cvxplap.program.rows import Rows
+from cvxplap.program.rows import Budget, Rows
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -70,6 +70,14 @@ class Model:
     def report(self, objective: Total, lower_bound: Total, gap: float) -> Report:
         """Turn what is proved about the program's objective into the user's terms."""
         return Report(float(objective), lower_bound.rounded_down(), gap)
+
+    def nodes_as(self, f: "cp.Expression") -> "list[cp.Constraint]":
+        """Return the curved constraints on an expression for the program's own nodes."""
+        return []
+
+    def budgets(self) -> list[Budget]:
+        """Return those of the curved constraints that limit a sum of terms."""
+        return []
 
     def stands_for(self, given: Any) -> bool:
         """Whether a solution of this model is one of `given`."""

@@ -1,5 +1,6 @@
 """Putting a program together from terms on edges and terms on single nodes."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,12 +30,23 @@ class Assembly:
                 Term(function, nodes.astype(np.int32), self.anchor(targets), np.full(len(nodes), weights))
             )
 
-    def add_source(self, source: Floats) -> None:
-        """Add −Σ source · f."""
-        if (nodes := np.flatnonzero(source).astype(np.int32)).size:
-            (ground,), is_sink = self.anchor(np.zeros(1)), source[nodes] < 0
+    def adopt(self, program: Program) -> None:
+        """Add the terms of another program, whose own nodes are the first of these, with its anchors."""
+        shift = self._count - program.size
+        self.anchor(program.known[program.size :])
+        for term in program.terms:
+            heads, tails = (
+                np.where(ends < program.size, ends, ends + shift) for ends in (term.heads, term.tails)
+            )
+            self.terms.append(replace(term, heads=heads, tails=tails))
+
+    def add_source(self, source: Floats, nodes: Indices | None = None, log_factor: float = 0.0) -> None:
+        """Add −exp(log_factor) Σ source · f[nodes], by default over all own nodes."""
+        if (places := np.flatnonzero(source)).size:
+            nodes = (places if nodes is None else nodes[places]).astype(np.int32)
+            (ground,), is_sink = self.anchor(np.zeros(1)), source[places] < 0
             ends = np.where(is_sink, nodes, ground), np.where(is_sink, ground, nodes)
-            self.terms.append(Term(Linear(), *ends, np.abs(source[nodes])))
+            self.terms.append(Term(Linear(), *ends, np.abs(source[places]), log_factor))
 
     def add_bounds(self, lower: Floats, upper: Floats) -> None:
         """Add lower ≤ f ≤ upper, where they are finite."""

@@ -19,6 +19,7 @@ from cvxplap.arrays import Floats, Indices, joined
 from cvxplap.logs import exp, log_sum, split_each
 from cvxplap.program.differences import norms
 from cvxplap.program.flow import Flow
+from cvxplap.program.functions import Steepest
 from cvxplap.program.functions.function import POWER, Cones
 from cvxplap.program.program import Program
 from cvxplap.program.term import Term
@@ -80,9 +81,9 @@ class ConeProgram:
     ) -> None:
         self.program, self.estimate, self.encoding = program, estimate, encoding
         live = [(number, term.touching(program.free)) for number, term in enumerate(program.terms)]
-        is_steepest = program.extension in program.terms
+        is_steepest = any(isinstance(term.function, Steepest) for term in program.terms)
         if is_steepest and live[0][1].size:  # an edge between labels can be the steepest
-            live = [(0, np.arange(len(program.terms[0].weights)))]
+            live[0] = 0, np.arange(len(program.terms[0].weights))
         terms = {
             number: (groups, program.terms[number].subset(groups)) for number, groups in live if groups.size
         }

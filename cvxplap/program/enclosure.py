@@ -49,7 +49,7 @@ def driving(term: Term) -> Mask:
 def enclose(terms: tuple[Term, ...], known: Floats, size: int) -> Enclosure:
     """Return the enclosure of a program."""
     free = np.isnan(known)
-    if all(term.is_plain for term in terms):
+    if all(term.is_plain for term in terms) and not free.all():
         low, high = float(known[~free].min()), float(known[~free].max())
         return Enclosure((low, high), 0.0, low, high, low, high)
     own = known[:size][~free[:size]]

@@ -11,6 +11,18 @@ from cvxplap.program.program import Program
 from cvxplap.rounding import ROUNDING
 
 
+def is_grounded(program: Program) -> bool:
+    """Whether terms that are not linear connect every free node to a fixed one."""
+    terms, names = (
+        [t for t in program.terms if not t.function.is_linear],
+        np.arange(1, len(program.known) + 1) * program.free,
+    )
+    heads, tails = (
+        names[joined([getattr(term, end) for term in terms], np.int32)] for end in ("heads", "tails")
+    )
+    return not label_components(len(names) + 1, heads, tails)[names].any()
+
+
 def find_runaway_part(program: Program) -> tuple[Indices, int] | None:
     """Return a connected part whose move as a whole, up (1) or down (−1), lowers the objective without end."""
     if math.isfinite(program.enclosure.high):

@@ -14,6 +14,7 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices, Mask, frozen, joined
 from cvxplap.program.centring import Centring
 from cvxplap.program.enclosure import Enclosure, enclose
+from cvxplap.program.functions import Steepest
 from cvxplap.program.term import Term, Total
 from cvxplap.rounding import ROUNDING
 
@@ -57,6 +58,11 @@ class Program:
     def enclosure(self) -> Enclosure:
         """Where the data lie, and where a minimizer is proved to."""
         return enclose(self.terms, self.known, self.size)
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether any minimizer of a sum is asked for, which at p = inf it is not."""
+        return self.extension is None and not any(isinstance(term.function, Steepest) for term in self.terms)
 
     @property
     def is_grouped(self) -> bool:

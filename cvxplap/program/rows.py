@@ -1,10 +1,11 @@
-"""Affine constraints that are not on one value or one difference."""
+"""Constraints that are not on one value or one difference, and so stand beside a program."""
 
 from typing import NamedTuple
 
 import scipy.sparse as sp
 
 from cvxplap.arrays import Floats, Mask
+from cvxplap.program.program import Program
 
 
 class Rows(NamedTuple):
@@ -13,3 +14,15 @@ class Rows(NamedTuple):
     matrix: sp.csr_array
     limits: Floats
     is_equality: Mask
+
+
+class Budget(NamedTuple):
+    """The constraint that a second sum of terms, on the same own nodes, is at most `limit`: a ball, for instance.
+
+    `place` is its number among a model's curved constraints, and `slope` the derivative of that one in the sum.
+    """
+
+    program: Program
+    limit: float
+    place: int
+    slope: float

@@ -11,6 +11,7 @@ from cvxplap.arrays import Floats
 from cvxplap.certificates import balance, prove_gap
 from cvxplap.program import Flow, Program
 from cvxplap.program.functions.function import POWER, SECOND_ORDER
+from cvxplap.program.posedness import is_grounded
 from cvxplap.solvers import newton
 from cvxplap.solvers.iterate import Iterate, Request
 from cvxplap.solvers.newton.iteration import Aim, Budget, Minimizer
@@ -40,7 +41,7 @@ _ESTIMATE_STEPS = 100
 
 def accepts(program: Program, request: Request) -> bool:
     """A conic solver takes every sum of terms, if it is asked for."""
-    return request.solver in _ATTEMPTS and program.extension is None
+    return request.solver in _ATTEMPTS and program.is_sum
 
 
 def iterates(program: Program, request: Request) -> Iterator[Iterate]:
@@ -80,7 +81,7 @@ def _gap(program: Program, values: Floats, flow: Flow | None) -> float:
 
 def estimate(program: Program) -> Floats:
     """Return values whose objective is near the least, from which a cone program takes its scale."""
-    if program.extension is not None:
+    if not program.is_sum or not is_grounded(program):
         return program.feasible(np.full(len(program.known), sum(program.enclosure.levels) / 2))
     shift = program.exact_shift()
     minimizer = Minimizer(program.shifted(shift), None, Budget(_ESTIMATE_STEPS, len(program.edges[0])))
@@ -119,7 +120,7 @@ def attempts(
             yield Iterate(program.feasible(program.known), None, solver, cones.encoding, stopped=trouble)
             continue
         values = np.array(cones.unknown.value)
-        flow = None if program.extension else cones.flow(values)
+        flow = cones.flow(values)
         yield Iterate(values, flow, solver, cones.encoding, stopped=trouble)
         if not trouble:
             guess = values

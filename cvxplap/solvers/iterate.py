@@ -1,7 +1,7 @@
 """What a solver is asked for, and what it hands over to be checked."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cvxplap.arrays import Floats
 from cvxplap.certificates import Gap
@@ -51,6 +51,8 @@ class Iterate(NamedTuple):
         Where the flow alone cannot show it, the gap that a checker has proved from other witnesses.
     leeway : float
         How much of the gap is accepted beyond the tolerance, for the reason in `note`.
+    multipliers, curved_duals
+        Those of any constraints beside the program.
     """
 
     values: Floats
@@ -63,4 +65,5 @@ class Iterate(NamedTuple):
     shift: float = 0.0
     gap: Gap | None = None
     leeway: float = 0.0
-    has_side_constraints: bool = False
+    multipliers: Floats | None = None
+    curved_duals: tuple[Any, ...] = ()

@@ -33,6 +33,33 @@ def find_floating(program: Program, is_touched: Mask, source: Floats) -> Centrin
     return Centring(members, np.ones(size), pins, np.zeros(len(pins)))
 
 
+def level_by_rows(
+    program: Program, rows: Rows | None, source: Floats, is_curved: Mask
+) -> tuple[Centring | None, Rows | None]:
+    """Turn the rows into a centring if each just sets a mean of one part that nothing else holds.
+
+    Their multipliers are then 0. Return the centring and no rows, or else no centring and the rows.
+    """
+    floating = None if rows is None else find_floating(program, is_curved, source)
+    if rows is None or floating is None or not rows.is_equality.all():
+        return None, rows
+    sums, sizes = rows.matrix.sum(axis=1), abs(rows.matrix).sum(axis=1)
+    counts = sp.coo_array((rows.matrix != 0).astype(float) @ floating.members)
+    is_whole = counts.nnz == len(sums) and np.array_equal(
+        counts.data, (rows.matrix != 0).sum(axis=1)[counts.row]
+    )
+    if (
+        not is_whole
+        or len(set(counts.row)) < len(sums)
+        or len(set(counts.col)) < len(sums)
+        or (np.abs(sums) != sizes).any()
+    ):
+        return None, rows
+    members = floating.members[:, counts.col]
+    weights = np.where(members.sum(axis=1) > 0, abs(rows.matrix).sum(axis=0), 1)
+    return Centring(members, weights, floating.pins[counts.col], (rows.limits / sums)[counts.row]), None
+
+
 def release(centring: Centring, is_named: Mask) -> tuple[Centring | None, Indices, Rows | None]:
     """Split a model's centring by the nodes that constraints name, which may be more than the model has.
 

@@ -12,7 +12,7 @@ from cvxplap.arrays import Floats, Mask, frozen
 from cvxplap.models.model import Model
 from cvxplap.models.reading.conditions import read_conditions, refuse_unless_convex
 from cvxplap.models.reading.crosscheck import crosscheck
-from cvxplap.models.reading.grounding import both, find_floating, release
+from cvxplap.models.reading.grounding import both, find_floating, level_by_rows, release
 from cvxplap.models.reading.layout import Layout
 from cvxplap.models.reading.objective import read_objective
 from cvxplap.models.reading.placement import Placement, place
@@ -63,9 +63,12 @@ def from_cvxpy(problem: cp.Problem) -> Stated:
         assembly.add_source(source)
         crosscheck(problem.objective, layout, assembly.program(), scales, outer)
         program = _with_walls(assembly, placed)
+        levelled, rows = level_by_rows(
+            program, placed.rows, source, _touched(layout, None, conditions.curved)
+        )
         is_touched = _touched(layout, placed.rows, conditions.curved)
         floating = find_floating(program, is_touched, source)
-    program, caveat = _centred(program, floating), _caveat(layout, floating)
+    program, caveat = _centred(program, both(levelled, floating)), _caveat(layout, floating)
     if any(isinstance(term.function, Steepest) for term in program.terms):
         if len(program.terms) > 1 or is_touched.any() or not program.terms[0].is_plain:
             raise UnreadableError(
@@ -74,7 +77,7 @@ def from_cvxpy(problem: cp.Problem) -> Stated:
             )
         program, caveat = replace(program, extension=program.terms[0]), _LIPSCHITZ
     return Stated(
-        program, placed.rows, Reading(layout, conditions, placed, is_touched, outer, scales), problem, caveat
+        program, rows, Reading(layout, conditions, placed, is_touched, outer, scales), problem, caveat
     )
 
 
@@ -98,8 +101,8 @@ def restrict(model: Model, constraints: Callable[[cp.Expression], Any]) -> State
             centring, freed, means = release(base.centring, is_named)
             labels[freed] = np.nan
         placed = place(conditions.rows, conditions.is_equality, labels, layout)
-    assembly = Assembly(placed.known, *(_shifted(term, base.size, layout.size) for term in base.terms))
-    assembly.anchor(base.known[base.size :])
+    assembly = Assembly(placed.known)
+    assembly.adopt(base)
     program, rows = _with_walls(assembly, placed), _stacked(placed.rows, means)
     is_touched = _touched(layout, rows, conditions.curved)
     floating = find_floating(
@@ -109,7 +112,9 @@ def restrict(model: Model, constraints: Callable[[cp.Expression], Any]) -> State
     # The Lipschitz solver knows fixed values, or else a penalty, and nothing more.
     is_same = layout.size == base.size and not (len(placed.walling) or is_touched.any())
     if is_same and (len(base.known) == base.size or not len(placed.fixed)):
-        program = replace(program, extension=base.extension)
+        program = replace(
+            program, extension=program.terms[0] if base.extension in base.terms else base.extension
+        )
     reading = Reading(layout, conditions, placed, is_touched)
     return Stated(program, rows, reading, model, _caveat(layout, floating))
 
@@ -131,16 +136,6 @@ def _written(write: Any, f: cp.Variable) -> list[cp.Constraint]:
         if any(parameter.value is None for parameter in each.parameters()):
             raise ValueError(f"Constraint {number} holds a Parameter that has no value.")
     return constraints
-
-
-def _shifted(term: Term, old_size: int, size: int) -> Term:
-    """Return a term with its anchors moved behind the new nodes."""
-    if size == old_size:
-        return term
-    heads, tails = (
-        np.where(ends < old_size, ends, ends + (size - old_size)) for ends in (term.heads, term.tails)
-    )
-    return replace(term, heads=heads, tails=tails)
 
 
 def _with_walls(assembly: Assembly, placed: Placement) -> Program:

@@ -14,6 +14,7 @@ from cvxplap.arrays import Floats, Indices, Mask, as_floats, frozen
 from cvxplap.models.formulas import as_text, sum_formula
 from cvxplap.models.labels import Labels
 from cvxplap.models.model import Model, Report, read_values
+from cvxplap.models.reading.budgets import read_budgets
 from cvxplap.models.reading.conditions import Conditions
 from cvxplap.models.reading.duals import affine_duals, as_list, curved_pull
 from cvxplap.models.reading.layout import Layout
@@ -21,7 +22,7 @@ from cvxplap.models.reading.outer import Outer
 from cvxplap.models.reading.placement import Placement
 from cvxplap.models.reading.tree import dense
 from cvxplap.program import Flow, Program, Total
-from cvxplap.program.rows import Rows
+from cvxplap.program.rows import Budget, Rows
 from cvxplap.rounding import ROUNDING
 
 _MOST_SHOWN = 4  # variables, in a repr
@@ -135,11 +136,11 @@ class Stated(Model):
         """Return the largest miss of a constraint. That of a row is over the sum of its coefficients' sizes."""
         own, program = self.to_nodes(values), self.program
         misses = [program.violation(program.anchored(own))]
+        if (rows := self.rows or self._reading.placed.rows) is not None:
+            excess = (rows.matrix @ own - rows.limits) / abs(rows.matrix).sum(axis=1)
+            misses.append(np.where(rows.is_equality, np.abs(excess), excess).max())
         if self.base is not None:  # the level of its parts belongs to a model, but not to a problem
             misses.append(self.base.violation(own[: self.base.program.size]))
-        if self.rows is not None:
-            excess = (self.rows.matrix @ own - self.rows.limits) / abs(self.rows.matrix).sum(axis=1)
-            misses.append(np.where(self.rows.is_equality, np.abs(excess), excess).max())
         with np.errstate(all="ignore"):
             for constraint in self.nodes_as(cp.Constant(own)):
                 # Outside its domain an atom can still have a value, as 1 / x has.
@@ -148,7 +149,6 @@ class Stated(Model):
         return float(max(misses))
 
     def nodes_as(self, f: cp.Expression) -> list[cp.Constraint]:
-        """Return the curved constraints on an expression for the program's own nodes."""
         if not self.curved:
             return []
         f = f if self._reading.scales is None else cp.multiply(self._scales, f)
@@ -158,6 +158,11 @@ class Stated(Model):
         for variable in self.variables:
             swaps[id(variable)] = cp.reshape(f[self._layout.nodes(variable)], variable.shape, order="C")
         return [constraint.tree_copy(swaps) for constraint in self.curved]
+
+    def budgets(self) -> list[Budget]:
+        return read_budgets(
+            self.curved, self._layout, self._reading.scales, self.program.known[: self.program.size]
+        )
 
     def assign(self, values: Floats) -> None:
         """Write values of the program's own nodes into the user's variables."""
@@ -191,6 +196,8 @@ class Stated(Model):
         if self.curved and self.is_touched[reading.placed.fixed].any():
             pull = curved_pull(self.curved, curved_duals, self._layout) * self._scales
         flow = flow._replace(log_unit=flow.log_unit + math.log(slope)) if 0 < slope < math.inf else flow
+        if self.rows is None and reading.placed.rows is not None:  # they only set levels, which costs nothing
+            multipliers = np.zeros(len(reading.placed.rows.limits))
         parts = reading.conditions, reading.placed, self.program, flow, slope * multipliers, slope * pull
         for constraint, dual in affine_duals(*parts):
             constraint.save_dual_value((dual if slope else np.zeros_like(dual))[()])

@@ -53,14 +53,15 @@ class Supply(NamedTuple):
 
     Attributes
     ----------
-    most, usual : arrays
-        A bound on it, and its likely size.
+    most, usual, near : arrays
+        A bound on it, its likely size, and what the weaker end's own edges bring.
     share : float
         The part of `usual` whose work on all edges, across the range of the values, is the objective.
     """
 
     most: Floats
     usual: Floats
+    near: Floats
     share: float
 
 

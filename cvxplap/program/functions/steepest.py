@@ -44,6 +44,6 @@ class Steepest(Function):
 
         unit, ceiling = units.max(), cp.Variable(name="steepest")
         slopes = cp.multiply(units / unit, rows[0])
-        return Cones(
-            math.exp(log_weights[0] + math.log(unit)) * ceiling, [slopes <= ceiling, -ceiling <= slopes]
-        )
+        above, below = slopes <= ceiling, -ceiling <= slopes
+        cost = math.exp(log_weights[0] + math.log(unit)) * ceiling
+        return Cones(cost, [above, below], lambda: (above.dual_value - below.dual_value) * units / unit)

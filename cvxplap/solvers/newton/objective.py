@@ -33,7 +33,6 @@ class SmoothObjective:
             self.stand_ins.append(term.function.stand_in(edges, term.weights, term.log_factor, scale))
         self._supplied = [each for each in self.stand_ins if each.needs_supply]
         self._kink_value = 0.0
-        self._has_node_kinks = any(each.edges.tails.max() >= program.size for each in self._supplied)
         self._has_inner_walls = any(
             term.function.is_constraint and term.tails.min() < program.size for term in program.terms
         )
@@ -75,14 +74,14 @@ class SmoothObjective:
             self._program.edges,
         )
         size, total = len(self._program.known), offers.sum() or 2.0**HEADROOM
-        most, usual = np.full(size, total), np.full(size, total / self._program.size)
-        if self._has_node_kinks and not self._has_inner_walls:
-            most = usual = np.bincount(heads, offers, size) + np.bincount(tails, offers, size)
+        local = np.bincount(heads, offers, size) + np.bincount(tails, offers, size)
+        local[self._program.size :] = np.inf
         for each in self._supplied:
-            is_grounded = each.edges.tails >= self._program.size
-            likely = np.where(is_grounded, usual[each.edges.heads], total / self._program.size)
-            share = min((force or total) / likely.sum(), 1)
-            each.take(Supply(np.where(is_grounded, most[each.edges.heads], total), likely, share))
+            near = np.minimum(local[each.edges.heads], local[each.edges.tails])
+            is_alone = (each.edges.tails >= self._program.size) & (not self._has_inner_walls)
+            usual = np.where(is_alone, near, total / self._program.size)
+            share = min((force or total) / usual.sum(), 1)
+            each.take(Supply(np.where(is_alone, near, total), usual, near, share))
 
     def restart(self, log_lengths: list[float]) -> None:
         """Forget all steps, and expect about these largest differences in the terms."""

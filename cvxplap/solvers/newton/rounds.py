@@ -26,7 +26,7 @@ _ADVICE = {
 
 def accepts(program: Program, request: Request) -> bool:
     """Newton takes every sum of terms."""
-    return program.extension is None
+    return program.is_sum
 
 
 def iterates(program: Program, request: Request) -> Iterator[Iterate]:

@@ -1,0 +1,170 @@
+"""The iterates of a model with rows or curved constraints, each with a lower bound from its multipliers."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.answers.multipliers import Dual, Point, Solver
+from cvxplap.arrays import Floats
+from cvxplap.certificates.multipliers import NO_BOUND, furthest, gap_to, least, prove_constrained_bound
+from cvxplap.logs import exp, log
+from cvxplap.models import Model
+from cvxplap.program import Flow, Program, Total
+from cvxplap.program.lagrangian import Multipliers
+from cvxplap.program.posedness import is_grounded
+from cvxplap.program.rows import Rows
+from cvxplap.solvers.conic_constraints import Attempt, Constraints
+from cvxplap.solvers.iterate import Iterate, Request
+from cvxplap.solvers.tangents import ATOM_ERROR, tangent_plane
+
+_EXACT = 1e-10  # of the range: by so much polished values may miss a constraint
+_LEEWAY = 10  # times tol, of the range: by so much a conic solver's may
+_POLISHED = "The values minimize the Lagrangian of multipliers at which the constraints hold, but no bound on them is proved."
+
+
+class Search:
+    """The search for a feasible answer with a proved gap. `solve` minimizes a program without such constraints."""
+
+    def __init__(self, model: Model, request: Request, solve: Solver) -> None:
+        program = self.program = model.program
+        self.model, self.request = model, request
+        self.rows = model.rows or Rows(sp.csr_array((0, program.size)), np.empty(0), np.empty(0, bool))
+        # Newton's method needs a sum, in which something holds the level of every node.
+        self._is_solvable = is_grounded(program) and program.is_sum
+        self.budgets = model.budgets() if self._is_solvable else []
+        self.side, self.dual = (
+            Constraints(program, self.rows, model.nodes_as),
+            Dual(program, self.rows, self.budgets, solve),
+        )
+        self._bound = (
+            NO_BOUND if any(term.function.is_linear for term in program.terms) else Total(0.0, -math.inf)
+        )
+
+    def iterates(self) -> Iterator[Iterate]:
+        """Try no multiplier, then one alone, and then a conic solver's."""
+        start = self.program.feasible(self.program.known)
+        with suppress(ArithmeticError):
+            if self._is_solvable:
+                start = (free := self.dual.at(np.zeros(len(self.dual.is_equality)), 0.0)).values
+                yield from self._polished(start, free)
+                broken = np.flatnonzero(np.where(self.dual.is_equality, free.misses != 0, free.misses > 0))
+                if len(broken) == 1 and self.request.solver == "newton" and self.request.max_iter is None:
+                    yield from self._polished(*self.dual.search(free, broken[0]))
+        solver = "scs" if self.request.solver == "scs" else "clarabel"
+        start = self.side.nearest(start)
+        for attempt in self.side.attempts(solver, start, self.request.max_iter):
+            yield from self._from_conic(attempt)
+        advice = "max_iter" if self.request.max_iter else "tol"
+        stopped = f"No feasible answer of {solver} could be proved to it. Raise {advice}, or loosen constraints that are barely feasible."
+        gap = gap_to(self._bound, self.program.objective(start))._replace(relative=math.inf)
+        yield Iterate(
+            start,
+            None,
+            solver,
+            note="These values may break the constraints.",
+            stopped=stopped,
+            is_settled=True,
+            gap=gap,
+            multipliers=np.empty(0),
+        )
+
+    def _polished(self, values: Floats, point: Point, **names: Any) -> Iterator[Iterate]:
+        """Take the bound that a point proves, and yield values that go with it if they are feasible."""
+        multipliers, count = point.multipliers, len(self.program.edges[0])
+        self._raise_bound(
+            prove_constrained_bound(
+                self.program, self.rows, self.budgets, multipliers, point.values, point.flow
+            )
+        )
+        if self.side.hold(values, _EXACT * self.program.spread(values)):
+            duals = [
+                np.zeros(each.dual_variables[0].shape)
+                if len(each.dual_variables) == 1
+                else [np.zeros(part.shape) for part in each.dual_variables]
+                for each in self.model.curved
+            ]
+            for budget, size in zip(self.budgets, multipliers.budgets, strict=True):
+                duals[budget.place] = duals[budget.place] + size * exp(multipliers.log_unit) / budget.slope
+            flow = Flow(*(part[:count] for part in point.flow[:3]), point.flow.log_unit)
+            answer = Iterate(values, flow, **{"solver": "newton", **names}, note=_POLISHED)
+            yield self._with_gap(answer, multipliers.rows * exp(multipliers.log_unit), duals)
+
+    def _from_conic(self, attempt: Attempt) -> Iterator[Iterate]:
+        iterate, unit = attempt.iterate, exp(attempt.log_unit)
+        spent = [max(float(np.sum(attempt.duals[each.place])), 0) * each.slope for each in self.budgets]
+        if iterate.stopped and self.request.max_iter:
+            return
+        if self._is_solvable and self.request.polish:
+            with suppress(ArithmeticError):
+                point = self.dual.polish(np.r_[attempt.multipliers, spent], attempt.log_unit, iterate.values)
+                yield from self._polished(
+                    point.values, point, solver=iterate.solver, encoding=iterate.encoding
+                )
+        self._prove_by_plane(attempt)
+        leeway = _LEEWAY * self.request.tol * self.program.spread(iterate.values)
+        values = _without_faint_penalties(self.program, iterate.values, leeway / 2)
+        if self.side.hold(values, leeway):
+            note = (
+                f"The constraints hold to {leeway:.0e} in the values. Nothing is proved about single values."
+            )
+            duals = [
+                [unit * part for part in dual] if isinstance(dual, list) else unit * dual
+                for dual in attempt.duals
+            ]
+            yield self._with_gap(
+                iterate._replace(values=values, note=note, stopped=""), unit * attempt.multipliers, duals
+            )
+
+    def _prove_by_plane(self, attempt: Attempt) -> None:
+        """Put a tangent plane in place of the curved constraints, as one more row with the multiplier 1."""
+        program, (values, flow) = self.program, attempt.iterate[:2]
+        own, f = values[: program.size], cp.Variable(program.size)
+        rows, sizes, log_loss = self.rows, attempt.multipliers, -math.inf
+        if plane := tangent_plane(self.model.nodes_as(f), attempt.duals, f, own):
+            limit, steep = plane.slopes @ own - plane.height, plane.slopes != 0
+            rows = Rows(
+                sp.csr_array(sp.vstack([rows.matrix, plane.slopes[None]])),
+                np.r_[rows.limits, limit],
+                np.r_[rows.is_equality, False],
+            )
+            reach = (furthest(program, values)[: program.size] + math.log2(len(own) + 1) * np.abs(own))[steep]
+            sizes, log_loss = (
+                np.r_[sizes, 1.0],
+                log(ATOM_ERROR * (np.abs(plane.slopes[steep]) @ reach + plane.size)) + attempt.log_unit,
+            )
+        witnesses = [(Multipliers(sizes, np.empty(0), attempt.log_unit).plain(), values, flow)]
+        with suppress(ArithmeticError):
+            if self._is_solvable and plane:
+                witnesses.append(
+                    Dual(program, rows, [], self.dual.solve).polish(sizes, attempt.log_unit, values)[:3]
+                )
+        for witness in witnesses:
+            self._raise_bound(
+                least([prove_constrained_bound(program, rows, [], *witness), Total(-1.0, log_loss)])
+            )
+
+    def _raise_bound(self, bound: Total) -> None:
+        if (
+            least([bound, self._bound._replace(share=-self._bound.share)]).share > 0
+            or self._bound is NO_BOUND
+        ):
+            self._bound = bound if bound.share > -math.inf else self._bound
+
+    def _with_gap(self, iterate: Iterate, multipliers: Floats, duals: list[Any]) -> Iterate:
+        gap = gap_to(self._bound, self.program.objective(iterate.values))
+        return iterate._replace(is_settled=True, gap=gap, multipliers=multipliers, curved_duals=tuple(duals))
+
+
+def _without_faint_penalties(program: Program, values: Floats, leeway: float) -> Floats:
+    """An objective that tends to 0 has no relative gap until it gets there, as a penalty does at p = inf."""
+    costs, values = [term for term in program.terms if not term.function.is_constraint], values.copy()
+    is_penalty = all(term.is_plain and (term.tails >= program.size).all() for term in costs)
+    if is_penalty and all(np.abs(term.differences(values)).max(initial=0) <= leeway for term in costs):
+        for term in costs:
+            values[term.heads] = np.where(program.free[term.heads], values[term.tails], values[term.heads])
+    return values

@@ -1,5 +1,6 @@
 """The checkers, on flows and values that no solver made."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -8,27 +9,68 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cvxplap as cl
-from cvxplap.certificates import balance, prove_error_bound, prove_gap
+from cvxplap.certificates import balance, prove_distance, prove_gap
 from cvxplap.program import Flow
 
 examples = settings(max_examples=60, deadline=None, derandomize=True)
 
 
+def as_fractions(flow):
+    pairs = zip(flow.amounts.tolist(), flow.exponents.tolist(), strict=True)
+    return np.array([Fraction(amount) * Fraction(2) ** exponent for amount, exponent in pairs])
+
+
+def assert_routed_exactly(program, balanced):
+    """The tree holds the first 53 digits of the one flow that balances the rest."""
+    (heads, tails), tree, identity = program.edges, balanced.tree, np.eye(len(program.known), dtype=int)
+    incidence = (identity[heads] - identity[tails])[:, program.free].T
+    off_tree = as_fractions(balanced.flow)
+    routed, off_tree[tree] = off_tree[tree], 0
+    inverse = np.linalg.inv(incidence[:, tree]).round().astype(int)  # a tree's is a matrix of integers
+    exact = -inverse @ (incidence @ off_tree)
+    for truth, amount, exponent in zip(exact, routed, balanced.flow.exponents[tree].tolist(), strict=True):
+        assert 0 <= abs(truth) - abs(amount) < Fraction(2) ** (exponent - 53)
+        assert truth * amount > 0 or truth == amount == 0
+    sizes = np.abs(balanced.flow.amounts)
+    assert ((sizes == 0) | ((sizes >= 0.5) & (sizes < 1))).all()
+
+
 @examples
-@given(st.integers(0, 10**6))
-def test_an_exactly_balanced_flow_lies_within_the_radii(seed):
+@given(st.integers(0, 10**6), st.sampled_from([0, 30, 100, 5000]), st.sampled_from([math.inf, 100]))
+def test_the_tree_balances_flows_of_any_size_exactly(seed, digits, depth):
     rng = np.random.default_rng(seed)
     program = cl.Constrained(cl.Graph.from_points(rng.random((15, 2))), {0: 0, 1: 1}).program
-    heads, tails = program.edges
-    amounts = rng.normal(size=len(heads)) * 10 ** rng.uniform(-20, 20, len(heads))
-    flow = balance(program, Flow(amounts, rng.random(len(heads)), 0.0))
-    incidence = (np.eye(15, dtype=int)[heads] - np.eye(15, dtype=int)[tails])[:, 2:].T
-    off_tree = np.array([Fraction(amount) for amount in amounts])
-    off_tree[flow.tree] = 0
-    inverse = np.linalg.inv(incidence[:, flow.tree]).round().astype(int)  # a tree's is a matrix of integers
-    exact = -inverse @ (incidence @ off_tree)
-    for truth, amount, radius in zip(exact, flow.amounts[flow.tree], flow.radii[flow.tree], strict=True):
-        assert abs(truth - Fraction(amount)) <= radius
+    count = len(program.edges[0])
+    amounts = rng.normal(size=count) * 2.0 ** rng.choice([0, 0, 0, -1060], count)  # some are subnormal
+    given = Flow(amounts, rng.random(count), rng.integers(-digits, digits + 1, count, np.int32), 0.0)
+    balanced = balance(program, given, depth)
+    assert_routed_exactly(program, balanced)
+    before, after = (np.delete(as_fractions(flow), balanced.tree) for flow in (given, balanced.flow))
+    assert (after[after != before] == 0).all()
+    assert (abs(before[after != before]) * 2**100 <= abs(before).max() * (depth < math.inf)).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("exponent", [0, -52, -53, -60, -1100, -9000])
+@pytest.mark.parametrize("rest", [0, 0.7])
+def test_forces_that_cancel_leave_all_the_digits_of_the_rest(rest, exponent, sign):
+    program = cl.Constrained(
+        cl.Graph.from_edges([(0, k) for k in range(1, 6)]), [None, 0, 1, 2, 3, 4]
+    ).program
+    amounts, exponents = (
+        sign * np.array([0.1, rest, 0.1, -0.1, 9]),
+        np.array([0, exponent, 0, 1, 0], np.int32),
+    )
+    balanced = balance(program, Flow(amounts, np.array([0, 0, 0, 0, 1.0]), exponents, 0.0))
+    assert balanced.tree.tolist() == [4]
+    assert as_fractions(balanced.flow)[4] == -sign * Fraction(rest) * Fraction(2) ** exponent
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_borrow_runs_through_thousands_of_digits(sign):
+    program = cl.Constrained(cl.Graph.from_edges([(0, 1), (0, 2), (0, 3)]), [None, 0, 1, 2]).program
+    flow = Flow(sign * np.array([1.0, -1, 0]), np.array([0, 0, 1.0]), np.array([0, -5000, 0], np.int32), 0.0)
+    assert as_fractions(balance(program, flow).flow)[2] == -sign * (1 - Fraction(1, 2**53))
 
 
 @examples
@@ -41,11 +83,14 @@ def test_no_flow_or_values_make_a_bound_wrong(seed, p, log_noise):
     truth = np.r_[0, np.cumsum(increments)] / increments.sum()
     least = increments.sum() ** (1 - p)
     values = model.program.feasible(truth + 10**log_noise * rng.normal(size=13))
-    flow = Flow(-p * least * (1 + 10**log_noise * rng.normal(size=12)), rng.random(12), 0.0)
+    flow = Flow.of(-p * least * (1 + 10**log_noise * rng.normal(size=12)), rng.random(12), 0.0)
     gap = prove_gap(model.program, values, balance(model.program, flow))
-    assert gap.log_lower_bound <= np.log(least)
+    assert float(gap.lower_bound) <= least
     assert gap.relative >= 1 - least / model.objective(values)
-    assert prove_error_bound(model.program, values, flow)[0] >= np.abs(values - truth).max()
+    assert (
+        prove_distance(model.program, values, balance(model.program, flow)).bound
+        >= np.abs(values - truth).max()
+    )
 
 
 def test_a_wrong_flow_proves_little():
@@ -53,7 +98,7 @@ def test_a_wrong_flow_proves_little():
     solution = cl.solve(model)
     doubled = solution.dual._replace(amounts=2 * solution.dual.amounts)
     assert prove_gap(model.program, solution.values, balance(model.program, doubled)).relative > 0.5
-    assert prove_error_bound(model.program, solution.values, doubled)[0] > 0.1
+    assert prove_distance(model.program, solution.values, balance(model.program, doubled)).bound > 0.1
 
 
 def test_labels_far_from_zero_are_proved_to_their_last_digit():
@@ -77,13 +122,19 @@ def test_an_exact_penalty_is_proved_only_where_it_meets_a_label(lam, unique):
 
 
 @pytest.mark.parametrize("spoiler", [np.nan, np.inf])
-def test_a_flow_that_is_not_finite_proves_nothing(spoiler):
+def test_a_flow_that_is_not_finite_proves_nothing_of_use(spoiler):
     model = cl.paper_2d(50)
     solution = cl.solve(model)
     amounts = np.where(np.arange(len(solution.flow)) % 2, solution.dual.amounts, spoiler)
     for flow in (solution.dual._replace(amounts=amounts), solution.dual._replace(log_unit=spoiler)):
-        assert prove_gap(model.program, solution.values, balance(model.program, flow)).relative == 1
-        assert prove_error_bound(model.program, solution.values, flow)[0] == np.inf
+        balanced = balance(model.program, flow)
+        gap, distance = (
+            prove(model.program, solution.values, balanced) for prove in (prove_gap, prove_distance)
+        )
+        if np.isfinite(flow.log_unit):  # the spoilt amounts count as 0
+            assert gap.relative > 0.5 and distance.bound > 0.1
+        else:
+            assert (gap.relative, distance.bound) == (1, np.inf)
 
 
 @pytest.mark.parametrize("build", [cl.paper_1d, cl.paper_2d])

@@ -8,7 +8,7 @@ import pytest
 
 import cvxplap as cl
 from cvxplap.answers.checking import check
-from cvxplap.solvers.conic import conic_iterates
+from cvxplap.solvers.conic import attempts, estimate
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -16,6 +16,14 @@ pytestmark = pytest.mark.filterwarnings("error")
 def scattered(n=60, seed=0):
     rng = np.random.default_rng(seed)
     return cl.Graph.from_points(rng.random((n, 2)), kernel="gaussian"), dict(enumerate(rng.random(4)))
+
+
+def gaps_of_attempts(model):
+    program = model.program
+    for iterate in attempts(program, "clarabel", estimate(program), None):
+        with np.errstate(all="ignore"):
+            gap = check(program, iterate, pointwise=False).gap.relative
+        yield gap
 
 
 @pytest.mark.parametrize(("solver", "tol"), [("clarabel", 1e-8), ("scs", 1e-4)])
@@ -34,27 +42,30 @@ def test_unpolished_answer_on_a_weighted_path(p, solver, tol):
 def test_every_attempt_carries_a_dual_that_proves_it(p, q):
     graph, labels = scattered()
     model = cl.Constrained(graph, labels, p) if q is None else cl.Penalized(graph, labels, p, q, lam=0.3)
-    gaps = [check(model, iterate).gap for iterate in conic_iterates(model.program, "clarabel")]
+    gaps = list(gaps_of_attempts(model))
     assert len(gaps) == 4
     assert max(gaps) < 1e-4
 
 
 def test_the_dual_of_grouped_norms():
     model = cl.Continuum({(0.2, 0.5): 0, (0.8, 0.5): 1}, p=3, bounds=[(0, 1), (0, 1)], resolution=8)
-    assert check(model, next(conic_iterates(model.program, "clarabel"))).gap < 1e-4
+    assert next(gaps_of_attempts(model)) < 1e-4
 
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("decades", [0, 8])
-def test_p_1_is_a_minimum_cut(seed, decades):
+@pytest.mark.parametrize(("solver", "encoding"), [("newton", None), ("clarabel", "a linear program")])
+def test_p_1_is_a_minimum_cut(seed, decades, solver, encoding):
     rng = np.random.default_rng(seed)
     network = nx.connected_watts_strogatz_graph(60, 4, 0.3, seed=seed)
     for edge in network.edges.values():
         edge["weight"] = 10 ** (decades * rng.random())
     shift = 1e8 * (seed % 2)
-    solution = cl.solve(cl.Constrained(cl.Graph.from_networkx(network), {0: shift, 30: shift + 1}, p=1))
+    solution = cl.solve(
+        cl.Constrained(cl.Graph.from_networkx(network), {0: shift, 30: shift + 1}, p=1), solver
+    )
     assert solution.objective == pytest.approx(nx.maximum_flow_value(network, 0, 30, "weight"), rel=1e-8)
-    assert solution.encoding == "a linear program"
+    assert solution.encoding == encoding
 
 
 @pytest.mark.parametrize("q", [1, 1.5, 2, math.pi, 10])

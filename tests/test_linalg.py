@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from scipy.sparse.linalg import spsolve
 
 import cvxplap as cl
-from cvxplap.linalg import Laplacian, Multigrid, conjugate_gradients, solve_laplacian
-from cvxplap.solvers import powers
+from cvxplap.linalg import Laplacian, Multigrid, conjugate_gradients
+from cvxplap.program.functions import power_series
+from cvxplap.solvers.harmonic import solve_laplacian
 
 
 def dense(n, heads, tails, conductances):
@@ -86,5 +87,7 @@ def test_multigrid_converges_on_grids_that_need_hundreds_of_plain_iterations():
 @pytest.mark.parametrize("p", [1.0, 1.3, 2.0, np.pi, 20.0])
 def test_the_series_for_powers_match_the_library(p):
     for z in 10 ** np.random.default_rng(0).uniform(-8, 3, 200):
-        value, first, _ = powers.along((0,), np.array([[z]]), np.ones((1, 1)), 0.0, np.ones(1), p, 0.0, 0.0)
+        value, first, _ = power_series.along(
+            (0,), np.array([[z]]), np.ones((1, 1)), 0.0, np.ones(1), p, 0.0, 0.0
+        )
         assert (value, first) == pytest.approx((z**p / p, z ** (p - 1)), rel=1e-12, abs=0)

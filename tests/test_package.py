@@ -19,12 +19,10 @@ LAYERS = [
     ["graphs", "linalg"],
     ["drawing"],
     ["program"],
-    [
-        "certificates",
-    ],
+    ["certificates"],
     ["solvers"],
     ["models"],
-    ["answers", "solving"],
+    ["answers"],
     ["baselines", "consistency"],
     ["learn", "sweeps", "validation"],
     ["testing", "files", "plots"],
@@ -59,7 +57,7 @@ def part(module):
 
 
 def test_imports_follow_the_layers(imports):
-    assert set(map(part, imports)) <= set(RANKS)
+    assert set(map(part, imports)) == set(RANKS)
     assert [(user, used) for user, used in imports.edges if RANKS[part(used)] > RANKS[part(user)]] == []
 
 

@@ -8,10 +8,9 @@ import numpy as np
 import pytest
 from composite_truth import Truth
 from multiprecision import STORED, minimize, stored_problem
+from soundness import assert_checked_soundly, best_reference, flows
 
 import cvxplap as cl
-from cvxplap.answers.checking import check
-from cvxplap.solvers.iterate import Iterate
 
 EXPONENTS = [1.05, 1.2, 1.5, 1.9, 2, 2.1, 3, math.pi, 6, 10, 20, 50]
 PENALTIES = [1, 1.1, 1.5, 2, 3, 8]
@@ -67,13 +66,6 @@ def assert_sound(result, values, truth, span):
     assert getattr(result, "error_at_least", 0) <= distance + DOUBT * span
 
 
-def best_reference(model, solver):
-    try:
-        return cl.reference(model, solver=solver)
-    except cl.ConvergenceError as error:  # a miss is allowed here, but a false bound is not
-        return error.solution
-
-
 @pytest.mark.parametrize("p", [1.05, 1.5, 4, 50])
 def test_the_judge_finds_the_closed_form_of_a_weighted_path(p):
     weights = [3.0, 0.001, 7.0, 200.0, 0.5]
@@ -112,34 +104,20 @@ def test_no_bound_of_a_reference_or_a_certificate_is_wrong(seed):
         assert_sound(cl.certify(model, values, exact), values, truth, span)
 
 
-def flows(flow, rng):
-    """Yield a good dual, and duals that a faulty solver might offer."""
-    yield from (None, flow)
-    if flow is not None:
-        size = len(flow.amounts)
-        for noise in (1e-9, 0.3):
-            yield flow._replace(amounts=flow.amounts * (1 + noise * rng.normal(size=size)))
-        yield flow._replace(conductances=10 ** rng.uniform(-20, 0, size), log_unit=flow.log_unit + 0.1)
-        yield flow._replace(amounts=np.where(np.arange(size) == rng.integers(size), np.nan, flow.amounts))
-
-
 @pytest.mark.parametrize("seed", range(36))
 def test_the_checker_believes_no_solver(seed):
     (model, truth), rng = small_problem(seed), np.random.default_rng(seed)
     for flow in flows(best_reference(model, "newton").dual, rng):
         for values in candidates(model, truth, rng):
-            checked = check(model, Iterate(model.program.anchored(values), flow, "test"), pointwise=True)
-            assert_sound(checked, checked.values, truth, np.ptp(model.labels.values))
+            assert_checked_soundly(model, values, flow, truth, DOUBT * np.ptp(model.labels.values))
 
 
 @pytest.mark.parametrize("log_unit", [math.nan, math.inf, -math.inf])
 def test_a_flow_without_a_unit_proves_nothing_false(log_unit):
     model, truth = small_problem(18)
     exact = cl.reference(model, solver="newton")
-    checked = check(
-        model, Iterate(exact.values, exact.dual._replace(log_unit=log_unit), "test"), pointwise=True
-    )
-    assert_sound(checked, checked.values, truth, np.ptp(model.labels.values))
+    flow = exact.dual._replace(log_unit=log_unit)
+    assert_checked_soundly(model, exact.values, flow, truth, DOUBT * np.ptp(model.labels.values))
 
 
 @pytest.mark.parametrize("seed", range(36))

@@ -5,11 +5,11 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from cvxplap.consistency.setups import paper_1d, paper_2d
-from cvxplap.graphs import Graph, connectivity_radius
+from cvxplap.graphs import Graph
 from cvxplap.models import Constrained, GraphModel, Improved, Penalized
+from cvxplap.validation.ingredients import ball, grid, heights, neighbors, path
 
 Problems = Iterator[tuple[str, GraphModel]]
 """Each model with its family, which the exponent completes to a name."""
@@ -24,39 +24,8 @@ def problems() -> Problems:
     )
 
 
-def _path(weights: ArrayLike) -> Graph:
-    nodes = np.arange(np.size(weights))
-    return Graph.from_edges(np.column_stack([nodes, nodes + 1]), weights)
-
-
 def _weighted_path(p: float) -> Constrained:
-    return Constrained(_path(1.0 + 7 * np.arange(19) % 5), {0: 0, 19: 1}, p)
-
-
-def _grid(side: int) -> Graph:
-    nodes = np.arange(side * side).reshape(side, side)
-    across, down = (
-        np.c_[nodes[:, :-1].ravel(), nodes[:, 1:].ravel()],
-        np.c_[nodes[:-1].ravel(), nodes[1:].ravel()],
-    )
-    return Graph.from_edges(np.r_[across, down])
-
-
-def _cloud(n: int, d: int, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).random((n, d))
-
-
-def _ball(n: int, d: int, seed: int) -> Graph:
-    points = _cloud(n, d, seed)
-    return Graph.from_points(points, 1.3 * connectivity_radius(points), "gaussian")
-
-
-def _neighbors(n: int, d: int, seed: int) -> Graph:
-    return Graph.from_neighbors(_cloud(n, d, seed), 8)
-
-
-def _heights(count: int, seed: int) -> dict[int, float]:
-    return dict(enumerate(np.random.default_rng(seed).normal(size=count).round(2).tolist()))
+    return Constrained(path(1.0 + 7 * np.arange(19) % 5), {0: 0, 19: 1}, p)
 
 
 def _reweighted(graph: Graph, factors: np.ndarray | float) -> Graph:
@@ -64,7 +33,7 @@ def _reweighted(graph: Graph, factors: np.ndarray | float) -> Graph:
 
 
 def _closed_forms() -> Problems:
-    yield "path", Constrained(_path(np.ones(19)), {0: 0, 19: 1}, 4)
+    yield "path", Constrained(path(np.ones(19)), {0: 0, 19: 1}, 4)
     for p in (1.5, 2, 3, 8):
         yield "weighted-path", _weighted_path(p)
     star = Graph.from_edges([(0, leaf) for leaf in range(1, 6)], [1, 2, 3, 4, 5])
@@ -73,7 +42,7 @@ def _closed_forms() -> Problems:
     tree = Graph.from_edges([((child - 1) // 2, child) for child in range(1, 63)])
     yield "binary-tree", Constrained(tree, {0: 0} | dict.fromkeys(range(31, 63), 1), 2.5)
     sides = dict.fromkeys(range(12), 0) | dict.fromkeys(range(132, 144), 1)
-    yield "grid-ramp", Constrained(_grid(12), sides, 5)
+    yield "grid-ramp", Constrained(grid(12), sides, 5)
 
 
 def _paper() -> Problems:
@@ -86,25 +55,25 @@ def _paper() -> Problems:
 
 def _typical() -> Problems:
     for p in (1.5, 2, math.pi):
-        yield "gaussian-2d", Constrained(_ball(200, 2, 1), _heights(6, 1), p)
-    yield "gaussian-3d", Constrained(_ball(300, 3, 2), _heights(8, 2), 6)
+        yield "gaussian-2d", Constrained(ball(200, 2, 1), heights(6, 1), p)
+    yield "gaussian-3d", Constrained(ball(300, 3, 2), heights(8, 2), 6)
     for p in (1.75, 2, 3):
-        yield "neighbors-10d", Constrained(_neighbors(300, 10, 3), {node: node % 2 for node in range(10)}, p)
-    yield "many-labels", Constrained(_neighbors(200, 2, 4), _heights(100, 4), 4)
+        yield "neighbors-10d", Constrained(neighbors(300, 10, 3), {node: node % 2 for node in range(10)}, p)
+    yield "many-labels", Constrained(neighbors(200, 2, 4), heights(100, 4), 4)
 
 
 def _hard() -> Problems:
-    plane = _neighbors(120, 2, 5)
+    plane = neighbors(120, 2, 5)
     for p in (1.1, 1.2):
-        yield "low-exponent", Constrained(plane, _heights(5, 5), p)
+        yield "low-exponent", Constrained(plane, heights(5, 5), p)
     for p in (10, 20):
-        yield "high-exponent", Constrained(plane, _heights(5, 5), p)
+        yield "high-exponent", Constrained(plane, heights(5, 5), p)
     yield "weighted-path", _weighted_path(50)
     for p in (2, 4):
         yield "weak-bridges", Constrained(_islands(), ENDS, p)
     spread = 10 ** np.random.default_rng(6).uniform(-4, 4, len(plane.edges))
     for p in (2, 3):
-        yield "spread-weights", Constrained(_reweighted(plane, spread), _heights(5, 6), p)
+        yield "spread-weights", Constrained(_reweighted(plane, spread), heights(5, 6), p)
     tail = [(7, 120), (120, 121), (121, 122), (122, 123), (121, 123), (9, 124)]
     dangling = Graph.from_edges(np.r_[plane.edges, tail], np.r_[plane.affinities, np.ones(len(tail))])
     for p in (1.5, 6):
@@ -115,14 +84,14 @@ def _hard() -> Problems:
 
 def _islands() -> Graph:
     """Three clusters in a row. The middle one holds no label, and hangs by weights of 1e-8 and 3e-8."""
-    cluster = _neighbors(30, 2, 7)
+    cluster = neighbors(30, 2, 7)
     edges = [3 * cluster.edges + island for island in range(3)]  # island k has the nodes k, k + 3, ...
     bridges = [(30, 32), (61, 62)]
     return Graph.from_edges(np.vstack([*edges, bridges]), np.r_[np.tile(cluster.affinities, 3), 1e-8, 3e-8])
 
 
 def _scales() -> Problems:
-    graph = _neighbors(100, 2, 8)
+    graph = neighbors(100, 2, 8)
     yield "tiny-labels", Constrained(graph, {0: 0, 1: 1e-6}, 3)
     yield "huge-labels", Constrained(graph, {0: -1e6, 1: 1e6}, 3)
     yield "shifted-labels", Constrained(graph, {0: 1e5, 1: 1e5 + 1}, 3)
@@ -131,24 +100,24 @@ def _scales() -> Problems:
 
 
 def _penalized() -> Problems:
-    yield "penalized-path", Penalized(_path(np.ones(19)), {0: 0, 19: 1}, 2, q=2, lam=0.5)
+    yield "penalized-path", Penalized(path(np.ones(19)), {0: 0, 19: 1}, 2, q=2, lam=0.5)
     yield "penalized-paper-1d", paper_1d(320, 0.03, 1.5, model="penalized", q=2, lam=1.0)
     yield "penalized-paper-2d", paper_2d(320, 0.14, 4, model="penalized", q=2, lam=3.0)
-    graph = _neighbors(150, 3, 9)
-    yield "penalized-q1.5", Penalized(graph, _heights(12, 9), 3, q=1.5, lam=1.0)
-    yield "penalized-q4", Penalized(graph, _heights(12, 9), 2, q=4, lam=1.0)
-    yield "penalized-stiff", Penalized(graph, _heights(12, 9), 4, q=2, lam=1e6)
+    graph = neighbors(150, 3, 9)
+    yield "penalized-q1.5", Penalized(graph, heights(12, 9), 3, q=1.5, lam=1.0)
+    yield "penalized-q4", Penalized(graph, heights(12, 9), 2, q=4, lam=1.0)
+    yield "penalized-stiff", Penalized(graph, heights(12, 9), 4, q=2, lam=1e6)
 
 
 def _improved() -> Problems:
     yield "improved-paper-1d", paper_1d(320, 0.05, 2, model="improved")
     yield "improved-paper-2d", paper_2d(320, 0.14, 4, model="improved")
     yield "improved-half-epsilon", paper_2d(320, 0.14, 4, model="improved", radius=0.07)
-    yield "improved-neighbors", Improved(_neighbors(200, 3, 10), _heights(4, 10), 1.5, radius=0.2)
+    yield "improved-neighbors", Improved(neighbors(200, 3, 10), heights(4, 10), 1.5, radius=0.2)
 
 
 def _limits() -> Problems:
     """The exponents 1 and infinity, which most solvers do not claim to reach."""
     for p in (1, math.inf):
         yield "weighted-path", _weighted_path(p)
-        yield "gaussian-2d", Constrained(_ball(200, 2, 1), _heights(6, 1), p)
+        yield "gaussian-2d", Constrained(ball(200, 2, 1), heights(6, 1), p)

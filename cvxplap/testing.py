@@ -8,21 +8,22 @@ def test_my_solver(case):
 from typing import Any
 
 from cvxplap.arrays import as_number
-from cvxplap.models import Model
 from cvxplap.validation import Case, Result, catalogue
+from cvxplap.validation.cases import ModelLike
 from cvxplap.validation.verdicts import judge, value_range
 
 __all__ = ["assert_minimizer", "catalogue"]
 
 
-def assert_minimizer(model: Model | Case, values: Any, tol: float = 1e-4) -> None:
+def assert_minimizer(model: "ModelLike | Case", values: Any = None, tol: float = 1e-4) -> None:
     """Raise AssertionError unless `values` are proved to be within `tol` of the minimizer of `model`.
 
     `tol` is a share of the range, and the verdict is that of `validate`. "Inconclusive" raises too.
+    For a CVXPY problem the values are by default those that its variables hold, which are left as they are.
     """
     __tracebackhide__ = True  # pytest then points at the caller
     case = model if isinstance(model, Case) else Case("model", model)
-    result = judge(case, values, as_number(tol, "tol", above=0))
+    result = judge(case, values, as_number(tol, "tol", above=0), model)
     if not result.passed:
         raise AssertionError(_explain(result, tol))
 

@@ -14,9 +14,11 @@ def add_parser(subparsers: Any) -> None:
 
     export = actions.add_parser("export", help="write problems and references to DIR/problems")
     export.add_argument("folder", type=Path, metavar="DIR")
-    add_model_option(export, "all")
+    add_model_option(export, "all", "poisson", "obstacle", "denoising", "isotonic", "composite")
     export.add_argument(
-        "--p", type=_exponents, help="one exponent, or a range such as 2:10 (default: every 1 < p < inf)"
+        "--p",
+        type=_exponents,
+        help="one exponent, or a range such as 2:10 (default: every case with one minimizer)",
     )
     export.add_argument("--min-nodes", type=int, default=1, metavar="N")
     export.add_argument("--max-nodes", type=int, metavar="N")

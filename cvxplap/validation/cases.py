@@ -4,39 +4,70 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from cvxplap.answers import ConvergenceError, Solution, reference
+from cvxplap.answers.calls import as_model
+from cvxplap.answers.problems import is_problem
 from cvxplap.arrays import as_count, as_floats, frozen, tolerates_underflow
 from cvxplap.models import Model
 from cvxplap.models.names import GRAPH_MODELS
+from cvxplap.validation.composites import FAMILIES
 from cvxplap.validation.problems import problems
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+ModelLike: TypeAlias = "Model | cp.Problem"
+CasesLike: TypeAlias = "Case | ModelLike | Iterable[Case | ModelLike] | Mapping[str, ModelLike]"
+
+_GROUPS = {"all": tuple(GRAPH_MODELS), "composite": tuple(FAMILIES)}
 
 
 class Case:
-    """A named model, whose reference is computed once and never shown to a solver.
+    """A named model or CVXPY problem, whose reference is computed once and never shown to a solver.
+
+    A problem is copied at once, with its Parameters at their current values.
 
     Attributes
     ----------
     name : str
-    kind : "constrained", "penalized", "improved", "continuum" or "composite"
+    kind : str
+        The model's class in lower case, such as "constrained" or "isotonic". For a problem it is "stated".
     p : float
     n : int
         The number of values in an answer.
     """
 
-    def __init__(self, name: str, model: Model) -> None:
-        if not isinstance(model, Model):
-            raise TypeError(f"The case {name!r} must be a cvxplap model, not {type(model).__name__}.")
+    def __init__(self, name: str, model: ModelLike) -> None:
+        self._is_problem = is_problem(model)
+        if not (self._is_problem or isinstance(model, Model)):
+            raise TypeError(
+                f"The case {name!r} must be a cvxplap model or a cvxpy.Problem, not {type(model).__name__}."
+            )
+        read: Any = as_model(model)
+        self._snapshot = None
+        if hasattr(read, "variables"):
+            from cvxplap.validation.snapshots import Snapshot
+
+            self._snapshot = Snapshot(read)
         self.name = self.__name__ = name  # pytest takes a parameter's id from __name__
-        self.kind, self.p, self.n = type(model).__name__.lower(), model.p, model.program.size
-        self._model = model
+        self.kind, self.p, self.n = type(read).__name__.lower(), read.p, read.program.size
+        self._model: Model = read if self._snapshot is None else self._snapshot.copy()
+
+    @property
+    def task(self) -> Any:
+        """What a solver is called with: a new copy of the problem, if the case was made from one, or else `model`."""
+        model: Any = self.model
+        return model.problem if self._is_problem else model
 
     @property
     def model(self) -> Model:
         """A new copy of the model, so that nothing done to it reaches the case."""
+        if self._snapshot is not None:
+            return self._snapshot.copy()
         copies: dict[int, Any] = {}
         model = copy.deepcopy(self._model, copies)
         for part in copies.values():
@@ -62,6 +93,12 @@ def _every_case() -> tuple[Case, ...]:
     return tuple(Case(f"{family}-p{model.p:.3g}", model) for family, model in problems())
 
 
+@cache
+@tolerates_underflow
+def _family_cases(family: str) -> tuple[Case, ...]:
+    return tuple(Case(f"{family}-{name}-p{model.p:.3g}", model) for name, model in FAMILIES[family]())
+
+
 def catalogue(
     *,
     model: str | type | Iterable[str | type] = "constrained",
@@ -74,9 +111,11 @@ def catalogue(
 
     Parameters
     ----------
-    model : "constrained", "penalized", "improved", "all", a model class, or a list of them
+    model : a name, a model class, or a list of them
+        The paper's models are "constrained", "penalized" and "improved", or "all" three. Beyond them are
+        "poisson", "obstacle", "denoising" and "isotonic", or "composite" for all four.
     p : number, (lowest, highest) or function, optional
-        By default every 1 < p < inf, at which the energy has one minimizer.
+        By default every case that has one minimizer: for the paper's models, those with 1 < p < inf.
     min_nodes, max_nodes : int
     name : str
         Text that the name of a case must contain.
@@ -85,8 +124,12 @@ def catalogue(
     least = as_count(min_nodes, "min_nodes", least=0)
     most = math.inf if max_nodes is None else as_count(max_nodes, "max_nodes")
     offered = [case for case in _every_case() if case.kind in kinds]
-    chosen = [case for case in offered if suits(case.p) and least <= case.n <= most and name in case.name]
+    further = [case for family in FAMILIES if family in kinds for case in _family_cases(family)]
+    chosen = [case for case in offered if suits(case.p)]
+    chosen += [case for case in further if p is None or suits(case.p)]
+    chosen = [case for case in chosen if least <= case.n <= most and name in case.name]
     if not chosen:
+        offered += further
         exponents = ", ".join(f"{p:.3g}" for p in sorted({case.p for case in offered}))
         raise ValueError(
             f"No case passes these filters. The {' and '.join(kinds)} cases have p = {exponents}, and "
@@ -98,9 +141,10 @@ def catalogue(
 def _as_kinds(model: str | type | Iterable[str | type]) -> tuple[str, ...]:
     given = model if isinstance(model, Iterable) and not isinstance(model, str) else [model]
     kinds = tuple(str(getattr(item, "__name__", item)).lower() for item in given)
-    if not kinds or not set(kinds) <= {*GRAPH_MODELS, "all"}:
-        raise ValueError(f"model must be 'all' or among {', '.join(GRAPH_MODELS)}, not {model!r}.")
-    return tuple(GRAPH_MODELS) if "all" in kinds else kinds
+    known = [*GRAPH_MODELS, *FAMILIES, *_GROUPS]
+    if not kinds or not set(kinds) <= set(known):
+        raise ValueError(f"model must be among {', '.join(known)}, not {model!r}.")
+    return tuple(dict.fromkeys(member for kind in kinds for member in _GROUPS.get(kind, [kind])))
 
 
 def _as_test(p: float | tuple[float, float] | Callable[[float], bool] | None) -> Callable[[float], bool]:
@@ -114,11 +158,8 @@ def _as_test(p: float | tuple[float, float] | Callable[[float], bool] | None) ->
     return lambda exponent: bool(ends.min() <= exponent <= ends.max())
 
 
-CasesLike = Case | Model | Iterable[Case | Model] | Mapping[str, Model]
-
-
 def as_cases(cases: CasesLike) -> list[Case]:
-    """Return a case for each model. One that has no name is named by its place."""
+    """Return a case for each model or problem. One that has no name is named by its place."""
     if isinstance(cases, Mapping):
         found = [Case(str(name), model) for name, model in cases.items()]
     else:

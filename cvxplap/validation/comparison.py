@@ -12,8 +12,8 @@ import numpy as np
 from tqdm import tqdm
 
 from cvxplap.arrays import Floats, as_floats, as_number, tolerates_underflow
-from cvxplap.models import Model
-from cvxplap.validation.cases import Case
+from cvxplap.validation.cases import Case, ModelLike
+from cvxplap.validation.outputs import find_values
 from cvxplap.validation.verdicts import value_range
 
 if TYPE_CHECKING:
@@ -57,19 +57,20 @@ class Comparison:
 
 
 def compare(
-    model: Model | Case,
+    model: "ModelLike | Case",
     solvers: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]],
     *,
     seconds: float = 2.0,
 ) -> Comparison:
-    """Follow the true error of each solver on one model. `compare(...).plot()` draws it against time.
+    """Follow the true error of each solver on one model or CVXPY problem. `.plot()` draws it against time.
 
     Parameters
     ----------
     solvers : {name: solver} or a list of solvers
         `solver(model)` returns the values, which give one point. A solver with a parameter `callback` gives
         a curve, by calling `callback(values)` at each iterate. Each solver is first run once without the
-        clock, as far as its first iterate, so that imports and compilation do not count.
+        clock, as far as its first iterate, so that imports and compilation do not count. A CVXPY problem
+        is passed and answered as in `validate`.
     seconds : float
         A solver with a callback is stopped after this time. The time taken to measure errors is left out.
     """
@@ -101,7 +102,7 @@ class _OutOfTime(BaseException):
 
 
 def _follow(solver: Callable[..., Any], case: Case, limit: float) -> Trace:
-    model, exact = case.model, case.reference.values
+    task, exact = case.task, case.reference.values
     points: list[tuple[float, float]] = []
     began = 0.0
 
@@ -109,7 +110,7 @@ def _follow(solver: Callable[..., Any], case: Case, limit: float) -> Trace:
     def record(answer: Any) -> None:
         nonlocal began
         elapsed = time.perf_counter() - began
-        values = as_floats(answer, "An iterate")
+        values = as_floats(find_values(task, answer), "An iterate")
         if values.shape != exact.shape:
             raise ValueError(
                 f"An iterate must have shape {exact.shape}, one for each node, not {values.shape}."
@@ -122,6 +123,6 @@ def _follow(solver: Callable[..., Any], case: Case, limit: float) -> Trace:
     options = {"callback": record} if "callback" in inspect.signature(solver).parameters else {}
     began = time.perf_counter()
     with suppress(_OutOfTime):
-        record(solver(model, **options))
+        record(solver(task, **options))
     times, errors = np.transpose(points)
     return Trace(times, errors / value_range(case.reference))

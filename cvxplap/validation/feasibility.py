@@ -7,33 +7,54 @@ import numpy as np
 from cvxplap.answers import Solution
 from cvxplap.arrays import Floats
 from cvxplap.models import Model
+from cvxplap.program.rows import Rows
 
 # Solvers that take labels and bounds as constraints meet them only so well, as a share of the range.
 SLACK = 1e-8
 
 
 def find_breach(exact: Solution, values: Floats, unit: float, tol: float) -> str:
-    """Describe a label that was moved, a bound that was broken or a level that was missed, or return ""."""
+    """Describe a label that was moved, a bound or a row that was broken or a level that was missed, or return "".
+
+    The miss of a curved constraint is no distance, so it proves nothing about the values.
+    """
     model, program = exact.model, exact.model.program
-    held = np.where(program.imposed, exact.values, values)
+    held = _with_labels(exact, values)
     if np.abs(values - held).max() > SLACK * unit:
         return "moved a label: " + contrast(model, values, held)
-    if broken := _broken_wall(model, program.anchored(held), SLACK * unit):
+    own = model.to_nodes(held)
+    if broken := _broken_wall(model, program.anchored(own), SLACK * unit):
         return broken
+    if (missed := row_misses(model.rows, own).max(initial=0)) > SLACK * unit:
+        return f"broke an affine constraint, which takes a move of {missed:.3g} to mend"
+    if model.caveat:  # a problem that leaves a level open is solved by any
+        return ""
     # A mean is no further off than the worst value, so this proves an error beyond tol.
-    if np.abs(held - (centred := program.own(held))).max() > max(tol, SLACK) * unit:
+    if np.abs(held - (centred := model.from_nodes(program.own(own)))).max() > max(tol, SLACK) * unit:
         return "missed the weighted mean that sets the level: " + contrast(model, held, centred)
     return ""
 
 
 def repaired(exact: Solution, values: Floats, unit: float) -> Floats:
     """Return the values with their labels and level put back, and within bounds that they only just miss."""
-    program = exact.model.program
-    near = program.anchored(np.where(program.imposed, exact.values, values))
-    if not any(term.function.is_constraint for term in program.terms):
-        return program.own(near)
-    # `feasible` also pulls wild values into the enclosure, which would flatter their objective.
-    return program.own(program.feasible(near).clip(near - SLACK * unit, near + SLACK * unit))
+    model, program = exact.model, exact.model.program
+    near = program.anchored(model.to_nodes(_with_labels(exact, values)))
+    if any(term.function.is_constraint for term in program.terms):
+        # `feasible` also pulls wild values into the enclosure, which would flatter their objective.
+        near = program.feasible(near).clip(near - SLACK * unit, near + SLACK * unit)
+    return model.from_nodes(program.own(near))
+
+
+def row_misses(rows: Rows | None, own: Floats) -> Floats:
+    """Return for each row the least distance that some node must move to meet it, or a negative number."""
+    if rows is None:
+        return np.empty(0)
+    excess = (rows.matrix @ own - rows.limits) / abs(rows.matrix).sum(axis=1)
+    return np.where(rows.is_equality, np.abs(excess), excess)
+
+
+def _with_labels(exact: Solution, values: Floats) -> Floats:
+    return np.where(exact.model.program.imposed.reshape(values.shape), exact.values, values)
 
 
 def _broken_wall(model: Model, values: Floats, slack: float) -> str:
@@ -43,19 +64,27 @@ def _broken_wall(model: Model, values: Floats, slack: float) -> str:
             edge = int(excess.argmax())
             head, tail, offset = (part[edge] for part in term.upward())
             if head >= program.size:
-                return "broke a lower bound: " + _differs(model, tail, values[tail], values[head] - offset)
+                return _broken_bound(model, values, tail, values[head] - offset)
             if tail >= program.size:
-                return "broke an upper bound: " + _differs(model, head, values[head], values[tail] + offset)
+                return _broken_bound(model, values, head, values[tail] + offset)
             return (
                 f"broke the constraint between {model.listed(np.array([head, tail]))} by {excess[edge]:.3g}"
             )
     return ""
 
 
+def _broken_bound(model: Model, values: Floats, node: int, bound: float) -> str:
+    own = values[: model.program.size]
+    given, wanted = (model.from_nodes(np.full_like(own, level)).flat[node] for level in (own[node], bound))
+    return f"broke {'a lower' if given < wanted else 'an upper'} bound: " + _differs(
+        model, node, given, wanted
+    )
+
+
 def contrast(model: Model, values: Floats, right: Floats) -> str:
     """Describe the node at which `values` are furthest from `right`."""
     node = int(np.abs(values - right).argmax())
-    return _differs(model, node, values[node], right[node])
+    return _differs(model, node, values.flat[node], right.flat[node])
 
 
 def _differs(model: Model, node: int, given: float, wanted: float) -> str:

@@ -19,7 +19,9 @@ from cvxplap.validation.verdicts import Result, judge
 Solver = Callable[[Any], Any]
 
 
-def validate(solver: Solver, tol: float = 1e-4, *, cases: CasesLike | None = None, **filters: Any) -> Report:
+def validate(
+    solver: Solver, tol: float = 1e-4, *, cases: "CasesLike | None" = None, **filters: Any
+) -> Report:
     """Run `solver` on each case, and judge its values against a proved reference.
 
     A case is passed if every value is proved to be within `tol` of the minimizer, failed if one is proved
@@ -29,11 +31,13 @@ def validate(solver: Solver, tol: float = 1e-4, *, cases: CasesLike | None = Non
     Parameters
     ----------
     solver : callable
-        `solver(model)` returns one value for each node, or a Solution.
+        `solver(model)` returns one value for each node, or a Solution. Where a case is a CVXPY problem, it gets
+        a copy of that problem. It may then return values in the variable's shape, or fill the variables and
+        return None or a number, as `problem.solve` does.
     tol : float
         The largest error allowed, as a share of the range of the values, labels included. Where the
         minimizer need not be unique, it limits the relative excess of the objective instead.
-    cases : models, cases, or {name: model}, optional
+    cases : a model, a cvxpy.Problem or a Case, or a list or a dict of them, optional
         Your own problems, in place of the catalogue.
     **filters
         `model`, `p`, `min_nodes`, `max_nodes` and `name`, as for `catalogue`.
@@ -49,15 +53,15 @@ def validate(solver: Solver, tol: float = 1e-4, *, cases: CasesLike | None = Non
 
 
 def _attempt(solver: Solver, case: Case, tol: float) -> Result:
-    model, began = case.model, time.perf_counter()
+    task, began = case.task, time.perf_counter()
     try:
         with np.errstate(), warnings.catch_warnings():  # a solver's global settings end with its case
-            answer = solver(model)
+            answer = solver(task)
     except (Exception, SystemExit) as error:
         seconds = time.perf_counter() - began
         return Result(case, "failed", _describe(error), seconds=seconds, exception=error)
     seconds = time.perf_counter() - began
-    return replace(judge(case, answer, tol), seconds=seconds)
+    return replace(judge(case, answer, tol, task), seconds=seconds)
 
 
 def _describe(error: BaseException) -> str:

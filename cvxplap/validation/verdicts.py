@@ -10,12 +10,12 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from cvxplap.answers import Solution, certify
-from cvxplap.arrays import Floats, frozen
-from cvxplap.models import Model
+from cvxplap.arrays import Floats
 from cvxplap.program import Program
 from cvxplap.validation.cases import Case
 from cvxplap.validation.feasibility import contrast, find_breach, repaired
 from cvxplap.validation.mistakes import find_mistakes, objective_excess
+from cvxplap.validation.outputs import read_answer
 
 Verdict = Literal["passed", "failed", "inconclusive"]
 
@@ -78,18 +78,25 @@ class Result:
 def value_range(exact: Solution) -> float:
     """Return the unit of tolerances: the range of the minimizer's values, labels included."""
     program = exact.model.program
-    values = program.anchored(exact.values)
+    own = exact.model.to_nodes(exact.values)
+    if not np.array_equal(
+        own, exact.values.ravel()
+    ):  # the nodes are rescaled, and so are the program's levels
+        spread = float(np.ptp(exact.values))
+        is_constant = not spread or spread <= 2 * exact.error_bound < math.inf
+        return float(np.abs(exact.values).max()) if is_constant else spread
+    values = program.anchored(own)
     spread, (low, high) = program.spread(values), program.enclosure.levels
     if low == high and spread <= 2 * exact.error_bound < math.inf:  # a constant's range is only its error
         return program.spread(np.full_like(values, low))
     return spread
 
 
-def judge(case: Case, answer: Any, tol: float) -> Result:
-    """Return the verdict on whatever a solver gave as its answer to `case`."""
+def judge(case: Case, answer: Any, tol: float, task: Any = None) -> Result:
+    """Return the verdict on whatever a solver returned for `case`, or left in the `task` that it was given."""
     exact = case.reference
     try:
-        values = _read_answer(exact.model, answer)
+        values = read_answer(exact.model, answer, task)
     except (TypeError, ValueError) as error:
         return Result(case, "failed", str(error))
     with np.errstate(all="ignore"):  # a solver that diverges gives values near overflow
@@ -97,12 +104,6 @@ def judge(case: Case, answer: Any, tol: float) -> Result:
     if result.verdict == "failed":
         return replace(result, mistakes=find_mistakes(exact, values))
     return result
-
-
-def _read_answer(model: Model, answer: Any) -> Floats:
-    if answer is None:
-        raise TypeError("the solver returned None, not values")
-    return frozen(model.read_values(answer, "the answer"))
 
 
 def _measure(case: Case, values: Floats, tol: float) -> Result:
@@ -121,13 +122,15 @@ def _measure(case: Case, values: Floats, tol: float) -> Result:
         verdict, reason = "passed", ""
     elif least > tol:
         verdict, reason = "failed", contrast(model, values, exact.values)
-    elif exact.error_bound == math.inf and _may_have_many_answers(model.program):
+    elif exact.error_bound == math.inf and (model.caveat or _may_have_many_answers(model.program)):
         verdict, reason = _judge_objective(exact, feasible, gap, tol)
     else:
         extent = (
             f"is proved only to {exact.error_bound / unit:.1e}" if most < math.inf else "has no error bound"
         )
         verdict, reason = "inconclusive", f"the reference {extent}. {exact.note}".strip()
+        if model.curved and not check.feasible:
+            reason = f"the answer misses a constraint by {check.violation:.1e}, and {reason}"
     return Result(case, verdict, reason, least, most, gap, check.worst_node, values=values)
 
 

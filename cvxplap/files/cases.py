@@ -53,8 +53,8 @@ def _grade(case: Case, paths: list[Path], tol: float) -> Result:
         values = read_answer(paths[0], case.n)
     except (ValueError, OSError) as error:
         return Result(case, "failed", str(error).replace(str(paths[0]), paths[0].name))
-    result = judge(case, values, tol)
-    if result.verdict == "failed" and _rounding_explains(values, case.reference.values):
+    result = judge(case, values.reshape(case.reference.values.shape), tol)
+    if result.verdict == "failed" and _rounding_explains(values, case.reference.values.ravel()):
         return replace(result, mistakes=("values written with too few digits",))
     return result
 

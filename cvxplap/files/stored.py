@@ -2,25 +2,38 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cvxplap.answers import ConvergenceError, Solution, certify, reference, solve
+from cvxplap.answers.calls import as_model
+from cvxplap.answers.problems import is_problem
 from cvxplap.arrays import frozen
 from cvxplap.files.stored_models import model_variables, read_model
+from cvxplap.files.stored_problems import is_stated
 from cvxplap.files.stored_variables import PathLike, Variables, read_variables, write_variables
 from cvxplap.models import Model
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 _NUMBERS = ("objective", "lower_bound", "gap", "error_bound", "seconds")
 _TEXTS = ("solver", "encoding", "note")
 _GAP_ROUNDING = 1e-12  # by so much two sums of one objective can differ
 
 
-def save(item: Model | Solution, path: PathLike) -> None:
-    """Write a model, or a solution with its model, to a MAT-file. A failure leaves an older file whole."""
-    variables: dict[str, Any] = model_variables(item.model if isinstance(item, Solution) else item)
+def save(item: "Model | cp.Problem | Solution", path: PathLike) -> None:
+    """Write a model, a CVXPY problem, or a solution with its model, to a MAT-file.
+
+    A problem is stored with its Parameters at their current values. A failure leaves an older file whole.
+    """
+    model = item.model if isinstance(item, Solution) else as_model(item) if is_problem(item) else item
+    variables: dict[str, Any] = model_variables(model)
     if isinstance(item, Solution):
-        variables |= {name: getattr(item, name) for name in ("values", *_NUMBERS, *_TEXTS)}
-        variables["has_side_constraints"] = item.has_side_constraints or None
+        variables |= {name: getattr(item, name) for name in (*_NUMBERS, *_TEXTS)}
+        variables["values"] = item.values.ravel()
+        variables["upper_bound"] = item.upper_bound if item.upper_bound < math.inf else None
+        # A model that was read holds all of its constraints itself.
+        variables["has_side_constraints"] = (item.has_side_constraints and not is_stated(model)) or None
     write_variables(path, variables | {"contents": "solution" if isinstance(item, Solution) else "model"})
 
 
@@ -39,7 +52,10 @@ def load_model(path: PathLike) -> Model:
 
 
 def _recheck(model: Model, stored: Variables) -> Solution:
-    values = frozen(model.read_values(stored.vector("values")))
+    values = stored.vector("values")
+    if values.size == model.program.size:  # otherwise the model names the shape that it wants
+        values = values.reshape(getattr(model, "shape", -1))
+    values = frozen(model.read_values(values))
     gap, error_bound = stored.number("gap"), stored.number("error_bound")
     try:
         witness = reference(model, "newton") if error_bound < math.inf else solve(model, start=values)

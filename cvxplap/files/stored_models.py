@@ -1,7 +1,7 @@
 """Models as variables of the stored format, and back."""
 
 import json
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, as_number, frozen
+from cvxplap.files.stored_problems import is_stated, problem_variables, read_problem
 from cvxplap.files.stored_terms import centring_variables, program_variables, read_program
 from cvxplap.files.stored_variables import Variables
 from cvxplap.graphs import Graph, Kernel
@@ -18,24 +19,25 @@ from cvxplap.models import Composite, GraphModel, Improved, Model, Penalized
 from cvxplap.models.continuum import Continuum, evaluate
 from cvxplap.models.graph_energy import energy_term
 from cvxplap.models.names import GRAPH_MODELS, MODELS
+from cvxplap.validation.isotonic import Isotonic
 
-_NAMES: dict[type, str] = {kind: name for name, kind in MODELS.items()} | {Composite: "composite"}
+_NAMES: dict[type, str] = {kind: name for name, kind in MODELS.items()} | {Isotonic: "isotonic"}
 _EXTRAS = ("source", "lower", "upper")
 
 
 def model_variables(model: Any) -> dict[str, Any]:
     """Return all that defines a model, and what a solver in another language needs besides."""
-    if type(model) not in _NAMES:
+    if (kind := "stated" if is_stated(model) else _NAMES.get(type(model))) is None:
         raise TypeError(
-            f"Only cvxplap's models and their solutions can be saved, not {type(model).__name__}."
+            f"Only cvxplap's models, CVXPY problems and their solutions can be saved, not {type(model).__name__}."
         )
     program = model.program
     fixed = np.flatnonzero(program.imposed)
     return {
         "cvxplap_format": _least_format(model),
-        "model": _NAMES[type(model)],
+        "model": kind,
         "n": program.size,
-        **(program_variables(program) if isinstance(model, Composite) else _labeled_variables(model)),
+        **_own_variables(model),
         "fixed_nodes": fixed + 1,
         "fixed_values": program.known[fixed],
         **centring_variables(program.centring),
@@ -44,8 +46,14 @@ def model_variables(model: Any) -> dict[str, Any]:
 
 def read_model(stored: Variables) -> Model:
     """Build a model again, through the same checks as any other."""
-    if (kind := stored.text("model")) not in _NAMES.values():
-        raise ValueError(f"the model must be one of {list(_NAMES.values())}, not {kind!r}.")
+    readers: dict[str, Callable[[Variables, int], Model]] = {
+        "continuum": _read_continuum,
+        "composite": lambda stored, n: Composite(read_program(stored, n)),
+        "isotonic": _read_isotonic,
+        "stated": read_problem,
+    }
+    if (kind := stored.text("model")) not in (kinds := [*GRAPH_MODELS, *readers]):
+        raise ValueError(f"the model must be one of {kinds}, not {kind!r}.")
     n = stored.count("n")
     model: Model
     if kind in GRAPH_MODELS:
@@ -53,7 +61,7 @@ def read_model(stored: Variables) -> Model:
     elif extras := [name for name in _EXTRAS if name in stored]:
         raise ValueError(f"a {kind} model has no {extras[0]}.")
     else:
-        model = _read_continuum(stored, n) if kind in MODELS else Composite(read_program(stored, n))
+        model = readers[kind](stored, n)
     if stored.version < (least := _least_format(model)):
         raise ValueError(f"cvxplap_format must be {least} for this model, or older readers would misread it.")
     return model
@@ -63,7 +71,20 @@ def _least_format(model: Model) -> int:
     """A reader of format 1 skips what it does not know, so it must be kept from models that need more."""
     if isinstance(model, GraphModel):  # labels can be absent only beside a source
         return 2 if model.extras or np.ndim(getattr(model, "lam", 0)) else 1
-    return 2 if isinstance(model, Composite) else 1
+    return 1 if isinstance(model, Continuum) else 2
+
+
+def _own_variables(model: Any) -> dict[str, Any]:
+    if isinstance(model, GraphModel | Continuum):
+        return _labeled_variables(model)
+    if isinstance(model, Isotonic):
+        return {"p": model.p, "y": model.y, "lam": model.lam, "order": model.order + 1}
+    return program_variables(model.program) if isinstance(model, Composite) else problem_variables(model)
+
+
+def _read_isotonic(stored: Variables, n: int) -> Isotonic:
+    y, lam = stored.vector("y", n), stored.vector("lam", n)
+    return Isotonic(y, stored.number("p"), lam, stored.matrix("order") - 1)
 
 
 def _labeled_variables(model: GraphModel | Continuum) -> dict[str, Any]:

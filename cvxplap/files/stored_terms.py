@@ -20,7 +20,7 @@ _TRIAL_LOG_SIZES = (-1.0, 0.0, 1.0)  # a function whose parameters make no sense
 def program_variables(program: Program) -> dict[str, Any]:
     """Return the terms of a program, and the values of its anchors."""
     if program.extension is not None:
-        raise TypeError("A Composite at p = inf cannot be saved. Save the graph model that it came from.")
+        raise TypeError("A Composite or a problem at p = inf cannot be saved. Save it as a graph model.")
     variables = {"anchor_values": program.known[program.size :], "terms": len(program.terms)}
     for number, term in enumerate(program.terms, 1):
         variables |= {f"term{number}_{name}": value for name, value in _term_variables(term).items()}
@@ -39,17 +39,23 @@ def centring_variables(centring: Centring | None) -> dict[str, Any]:
     }
 
 
-def read_program(stored: Variables, n: int) -> Program:
-    """Build a program again. Its classes check nothing, and compiled loops trust them, so all is checked here."""
-    fixed, anchors = stored.nodes("fixed_nodes", n), _finite(stored, "anchor_values")
+def read_program(stored: Variables, n: int, elsewhere: int = 0) -> Program:
+    """Build a program again. Its classes check nothing, and compiled loops trust them, so all is checked here.
+
+    Up to `elsewhere` nodes may be in no term.
+    """
+    fixed, anchors = stored.nodes("fixed_nodes", n), read_finite(stored, "anchor_values")
     if len(np.unique(fixed)) < len(fixed):
         raise ValueError("fixed_nodes lists a node twice.")
-    count = stored.count("terms")
+    count = stored.count("terms", least=0)
     terms = tuple(_read_term(stored, f"term{number}", n + len(anchors)) for number in range(1, count + 1))
-    if n > len(fixed) + 2 * sum(len(term.heads) for term in terms):  # before n decides any array's size
+    if "mean_pins" in stored:
+        elsewhere += stored.vector("mean_pins").size
+    # This comes before n decides any array's size.
+    if n > len(fixed) + 2 * sum(len(term.heads) for term in terms) + elsewhere:
         raise ValueError(f"some of the n = {n} nodes are neither fixed nor in any term.")
     known = np.r_[np.full(n, np.nan), anchors]
-    known[fixed] = _finite(stored, "fixed_values", len(fixed))
+    known[fixed] = read_finite(stored, "fixed_values", len(fixed))
     centring = _read_centring(stored, known[:n]) if "mean_parts" in stored else None
     if centring is not None:
         known[centring.pins] = 0
@@ -89,7 +95,8 @@ def _term_variables(term: Term) -> dict[str, Any]:
     }
 
 
-def _finite(stored: Variables, name: str, size: int | None = None) -> Floats:
+def read_finite(stored: Variables, name: str, size: int | None = None) -> Floats:
+    """Return a vector whose entries are safe to compute with."""
     if not (np.abs(vector := stored.vector(name, size)) <= LARGEST).all():
         raise ValueError(f"the variable {name} must be finite and at most {LARGEST:g} in size.")
     return vector
@@ -97,7 +104,7 @@ def _finite(stored: Variables, name: str, size: int | None = None) -> Floats:
 
 def _read_function(stored: Variables, name: str) -> Function:
     kind = _function_class(stored.text(name))
-    function = kind(**{key.name: _finite(stored, f"{name}_{key.name}", 1).item() for key in fields(kind)})
+    function = kind(**{key.name: read_finite(stored, f"{name}_{key.name}", 1).item() for key in fields(kind)})
     try:
         with np.errstate(all="ignore"):
             has_values = not np.isnan(function.log_value(np.array(_TRIAL_LOG_SIZES))).any()
@@ -118,13 +125,13 @@ def _read_term(stored: Variables, name: str, nodes: int) -> Term:
         raise ValueError(f"{name} must have {width} of its heads and of its tails for each of its weights.")
     if width > 1 and not function.is_even:
         raise ValueError(f"{name}_width must be 1, as {function} is not a function of a norm.")
-    offsets = _finite(stored, f"{name}_offsets", len(heads)) if f"{name}_offsets" in stored else None
+    offsets = read_finite(stored, f"{name}_offsets", len(heads)) if f"{name}_offsets" in stored else None
     spacing = None
     if width > 1 or f"{name}_spacing" in stored:
-        spacing = frozen(_finite(stored, f"{name}_spacing", len(heads)).reshape(width, len(weights)))
+        spacing = frozen(read_finite(stored, f"{name}_spacing", len(heads)).reshape(width, len(weights)))
         if not (spacing != 0 if width > 1 else np.abs(spacing) == 1).all():
             raise ValueError(f"the variable {name}_spacing must not be 0, and at width 1 must be 1 or -1.")
-    log_factor = _finite(stored, f"{name}_log_factor", 1).item()
+    log_factor = read_finite(stored, f"{name}_log_factor", 1).item()
     return Term(function, heads, tails, weights, log_factor, offsets, spacing)
 
 
@@ -134,8 +141,8 @@ def _read_centring(stored: Variables, known: Floats) -> Centring:
     numbering, nodes = np.arange(1, len(pins) + 1), np.flatnonzero(parts)
     if not (len(pins) and np.isin(parts[nodes], numbering).all() and (parts[pins] == numbering).all()):
         raise ValueError("mean_parts must number the parts from 1, and mean_pins give one node of each.")
-    weights = _finite(stored, "mean_weights", n)
+    weights = read_finite(stored, "mean_weights", n)
     if not (np.isnan(known[nodes]) & (weights[nodes] > 0)).all():
         raise ValueError("each node in mean_parts must be free, and have a positive entry in mean_weights.")
     members = sp.csr_array((np.ones(len(nodes)), (nodes, parts[nodes].astype(int) - 1)), shape=(n, len(pins)))
-    return Centring(members, weights, pins, _finite(stored, "mean_values", len(pins)))
+    return Centring(members, weights, pins, read_finite(stored, "mean_values", len(pins)))

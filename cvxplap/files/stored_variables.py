@@ -74,10 +74,10 @@ class Variables:
         """Return a number."""
         return float(self.vector(name, 1)[0])
 
-    def count(self, name: str) -> int:
-        """Return a whole number from 1 up."""
-        if not (number := self.number(name)).is_integer() or number < 1:
-            raise ValueError(f"{name} must be a whole number from 1 up, not {number:g}.")
+    def count(self, name: str, least: int = 1) -> int:
+        """Return a whole number from `least` up."""
+        if not (number := self.number(name)).is_integer() or number < least:
+            raise ValueError(f"{name} must be a whole number from {least} up, not {number:g}.")
         return int(number)
 
     def nodes(self, name: str, n: int) -> Indices:

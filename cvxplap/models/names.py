@@ -2,11 +2,11 @@
 
 from cvxplap.models.continuum import Continuum
 from cvxplap.models.graph_models import Constrained, GraphModel, Improved, Penalized
-from cvxplap.models.model import Model
+from cvxplap.models.model import Composite, Model
 
 GRAPH_MODELS: dict[str, type[GraphModel]] = {
     "constrained": Constrained,
     "penalized": Penalized,
     "improved": Improved,
 }
-MODELS: dict[str, type[Model]] = {**GRAPH_MODELS, "continuum": Continuum}
+MODELS: dict[str, type[Model]] = {**GRAPH_MODELS, "continuum": Continuum, "composite": Composite}

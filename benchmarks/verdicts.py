@@ -7,12 +7,18 @@ python benchmarks/verdicts.py --figure docs/figures/error-against-time.png
 import argparse
 import time
 import warnings
+from functools import partial
 
+import cvxpy as cp
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, isotonic_regression, minimize
 
 import cvxplap as cl
 from cvxplap import baselines
+from cvxplap.validation import Isotonic
+
+MOST_STEPS = 200_000  # so many that no solver ends for want of them
+TIGHT = 1e-10  # a tolerance well below the harness's, and above rounding
 
 
 def lbfgsb(model, **options):
@@ -55,6 +61,87 @@ def plaplace(model):
     )
 
 
+def lbfgsb_with_bounds(model, **options):
+    """L-BFGS-B on the whole objective, with its exact gradient. Labels are bounds that meet."""
+    graph, labels, p, n = model.graph, model.labels, model.p, model.graph.n
+    source = model.extras.get("source", np.zeros(n))
+    lower, upper = (np.full(n, model.extras.get(*pair)) for pair in (("lower", -np.inf), ("upper", np.inf)))
+    if isinstance(model, cl.Constrained):
+        lower[labels.nodes] = upper[labels.nodes] = labels.values
+    weights = energy_weights(model)
+
+    def objective(f):
+        z = f[graph.heads] - f[graph.tails]
+        flow = weights * np.abs(z) ** (p - 1) * np.sign(z)
+        value = flow @ z - source @ f
+        gradient = p * (np.bincount(graph.heads, flow, n) - np.bincount(graph.tails, flow, n)) - source
+        if isinstance(model, cl.Penalized):
+            miss = f[labels.nodes] - labels.values
+            pull = model.lam * np.abs(miss) ** (model.q - 1) * np.sign(miss)
+            value += pull @ miss
+            gradient[labels.nodes] += model.q * pull
+        return value, gradient
+
+    start, bounds = np.nan_to_num(labels.spread(n)).clip(lower, upper), Bounds(lower, upper)
+    f = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    return f if len(labels) else f - np.average(f, weights=graph.matrix.sum(axis=1))
+
+
+def energy_weights(model):
+    """Return each edge's whole coefficient in the energy, which matters beside a source or a penalty."""
+    graph = model.graph
+    return graph.weights * (1 if graph.epsilon is None else 2 / (graph.n**2 * graph.epsilon**model.p))
+
+
+def pava(model):
+    """SciPy's isotonic regression."""
+    return isotonic_regression(model.y, weights=model.lam).x
+
+
+def poisson(model, **options):
+    """graphlearning's Poisson learning. Each value of the source is a class, and the scores are mixed.
+
+    It solves L u = b. The gradient of the energy is 2 L f, so u is halved.
+    """
+    import graphlearning as gl
+
+    nodes = np.flatnonzero(model.source)
+    amounts, classes = np.unique(model.source[nodes], return_inverse=True)
+    matrix = model.graph.matrix * (energy_weights(model)[0] / model.graph.weights[0])
+    return gl.ssl.poisson(matrix, **options).fit(nodes, classes) @ amounts / 2
+
+
+def osqp(model, **options):
+    """OSQP on the quadratic program that a user of CVXPY would write."""
+    labels = model.labels
+    f = cp.Variable(model.program.size)
+    if isinstance(model, Isotonic):
+        cost, constraints = model.lam @ cp.square(f - model.y), [f[model.order[:, 0]] <= f[model.order[:, 1]]]
+    else:
+        graph, z = model.graph, f[model.graph.heads] - f[model.graph.tails]
+        cost = energy_weights(model) @ (cp.abs(z) if model.p == 1 else cp.square(z))
+        cost -= 0 if model.source is None else model.source @ f
+        constraints = [] if model.lower is None else [f >= model.lower]
+        constraints += [] if model.upper is None else [f <= model.upper]
+        if isinstance(model, cl.Penalized):
+            cost += cp.sum(cp.multiply(model.lam, cp.square(f[labels.nodes] - labels.values)))
+        elif len(labels):
+            constraints.append(f[labels.nodes] == labels.values)
+        else:
+            constraints.append(graph.matrix.sum(axis=1) / graph.matrix.sum() @ f == 0)
+    cp.Problem(cp.Minimize(cost), constraints).solve(solver="OSQP", **options)
+    return f.value
+
+
+def among(family, suits, **filters):
+    """Return the argument of `validate` that keeps the cases whose model suits a solver."""
+    return {"cases": [case for case in cl.catalogue(model=family, **filters) if suits(case.model)]}
+
+
+SMOOTH = {"model": ["poisson", "obstacle", "denoising"], "p": lambda p: p > 1}
+UNLABELED = among("poisson", lambda model: not len(model.labels), p=2)
+QUADRATIC = {"model": "composite", "p": lambda p: p in (1, 2)}
+TO_THE_END = {"ftol": 0, "gtol": 0, "maxiter": MOST_STEPS, "maxfun": MOST_STEPS}
 TRIALS = {
     "solve": (cl.solve, {}),
     "lbfgsb": (lbfgsb, {}),
@@ -66,6 +153,15 @@ TRIALS = {
     "coordinate-descent": (baselines.coordinate_descent, {}),
     "irls": (baselines.irls, {}),
     "primal-dual": (baselines.primal_dual, {}),
+    "solve-composite": (cl.solve, {"model": "composite"}),
+    "bounded": (lbfgsb_with_bounds, SMOOTH),
+    "bounded-tight": (partial(lbfgsb_with_bounds, **TO_THE_END), SMOOTH),
+    "isotonic": (pava, among("isotonic", lambda model: model.is_chain, p=2)),
+    "poisson": (poisson, UNLABELED),
+    "poisson-tight": (partial(poisson, tol=TIGHT), UNLABELED),
+    "poisson-unhalved": (lambda model: 2 * poisson(model, tol=TIGHT), UNLABELED),
+    "osqp": (osqp, QUADRATIC),
+    "osqp-tight": (partial(osqp, eps_abs=TIGHT, eps_rel=TIGHT, max_iter=MOST_STEPS), QUADRATIC),
 }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from cvxplap.arrays import Floats
 
 LOG_2 = math.log(2)
-_LOG_LARGEST = 709.78
+_LOG_LARGEST = math.log(np.finfo(float).max)
 _MOST_DOUBLINGS = 2**29  # a few such exponents still add up within 32 bits
 
 

@@ -17,7 +17,7 @@ from cvxplap.program import Flow
 
 HERE = Path(__file__).parent
 stated_case = runpy.run_path(str(HERE.parent / "benchmarks" / "problems.py"))["problem"]
-CASES = [path for path in sorted((HERE / "exact-models").glob("*.json")) if "known-mean" not in path.name]
+CASES = sorted((HERE / "exact-models").glob("*.json"))
 
 
 def clarabel(problem):
@@ -38,7 +38,8 @@ def test_exact_models(path):
     degree = 1.5 if case["model"] == "double-phase" else case["p"]
     promise = 1e-7 if case["model"] == "vector" else 1e-9 if degree >= 2 else 1e-6
     assert np.abs(proved.values - truth).max() <= proved.error_bound + 1e-15
-    assert proved.error_bound <= promise * np.ptp(truth)
+    error = np.abs(proved.values - truth).max() if case["model"] == "known-mean" else proved.error_bound
+    assert error <= promise * np.ptp(truth)
 
 
 def smooth(f):

@@ -27,7 +27,7 @@ def test_an_obstacle_bends_the_line(p, low, span):
     solution = cl.solve(model, constraints=lambda f: [f[10] <= low + 0.45 * span])
     line = np.interp(range(21), [0, 10, 20], [0, 0.45, 1])
     assert (solution.values - low) / span == pytest.approx(line, abs=1e-4 if p < 20 else 5e-2)
-    excess = model.log_objective(solution.values) - model.log_objective(low + span * line)
+    excess = model.total(solution.values).log_size - model.total(low + span * line).log_size
     assert abs(excess) < 1e-7
     assert solution.gap < 1e-5
 
@@ -72,17 +72,7 @@ def test_against_the_literal_problem(kind, p, penalized):
     solution = cl.solve(model, constraints=KINDS[kind])
     assert solution.objective == pytest.approx(optimum, rel=2e-6)
     assert solution.lower_bound <= optimum * (1 + 2e-6)
-    assert ("not proved to tol" in solution.note) == (solution.gap > 1e-8)
-    if kind in ("mean", "box", "monotone"):
-        assert solution.gap < 1e-6
-
-
-def test_a_nonlinear_constraint_keeps_the_unconstrained_bound():
-    model = cl.Constrained(scattered(), {0: 0, 1: 1}, 3)
-    solution = cl.solve(model, constraints=KINDS["ball"])
-    assert solution.lower_bound == pytest.approx(cl.solve(model).objective, rel=1e-7)
-    assert solution.gap > 0.01
-    assert "two solves agree" in solution.note
+    assert solution.gap <= 1e-8
 
 
 @pytest.mark.parametrize(
@@ -92,7 +82,7 @@ def test_a_nonlinear_constraint_keeps_the_unconstrained_bound():
 def test_a_feasible_minimizer_is_the_answer(constraints):
     model = cl.Constrained(scattered(), {0: 0, 1: 1}, 3)
     solution = cl.solve(model, constraints=constraints)
-    assert np.array_equal(solution.values, cl.solve(model).values)
+    assert solution.values == pytest.approx(cl.solve(model).values, abs=1e-6)
     assert solution.gap <= 1e-8
 
 

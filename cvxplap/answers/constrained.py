@@ -14,7 +14,7 @@ from cvxplap.arrays import Floats
 from cvxplap.certificates.multipliers import NO_BOUND, furthest, gap_to, least, prove_constrained_bound
 from cvxplap.logs import exp, log
 from cvxplap.models import Model
-from cvxplap.program import Flow, Program, Total
+from cvxplap.program import Program, Total
 from cvxplap.program.lagrangian import Multipliers
 from cvxplap.program.posedness import is_grounded
 from cvxplap.program.rows import Rows
@@ -24,7 +24,11 @@ from cvxplap.solvers.tangents import ATOM_ERROR, tangent_plane
 
 _EXACT = 1e-10  # of the range: by so much polished values may miss a constraint
 _LEEWAY = 10  # times tol, of the range: by so much a conic solver's may
-_POLISHED = "The values minimize the Lagrangian of multipliers at which the constraints hold, but no bound on them is proved."
+# Where a cost grows only linearly, the best multipliers fill a cut to its capacity. These logarithms leave room.
+_HOLDBACKS = -1e-10, -2e-9
+_POLISHED = (
+    "The values minimize the Lagrangian of multipliers that meet the constraints. No bound on them is proved."
+)
 
 
 class Search:
@@ -60,7 +64,9 @@ class Search:
         for attempt in self.side.attempts(solver, start, self.request.max_iter):
             yield from self._from_conic(attempt)
         advice = "max_iter" if self.request.max_iter else "tol"
-        stopped = f"No feasible answer of {solver} could be proved to it. Raise {advice}, or loosen constraints that are barely feasible."
+        stopped = (
+            f"No feasible answer of {solver} was proved to it. Raise {advice}, or loosen the constraints."
+        )
         gap = gap_to(self._bound, self.program.objective(start))._replace(relative=math.inf)
         yield Iterate(
             start,
@@ -90,8 +96,9 @@ class Search:
             ]
             for budget, size in zip(self.budgets, multipliers.budgets, strict=True):
                 duals[budget.place] = duals[budget.place] + size * exp(multipliers.log_unit) / budget.slope
-            flow = Flow(*(part[:count] for part in point.flow[:3]), point.flow.log_unit)
-            answer = Iterate(values, flow, **{"solver": "newton", **names}, note=_POLISHED)
+            answer = Iterate(
+                values, point.flow.resized(count), **{"solver": "newton", **names}, note=_POLISHED
+            )
             yield self._with_gap(answer, multipliers.rows * exp(multipliers.log_unit), duals)
 
     def _from_conic(self, attempt: Attempt) -> Iterator[Iterate]:
@@ -123,6 +130,7 @@ class Search:
     def _prove_by_plane(self, attempt: Attempt) -> None:
         """Put a tangent plane in place of the curved constraints, as one more row with the multiplier 1."""
         program, (values, flow) = self.program, attempt.iterate[:2]
+        assert flow is not None
         own, f = values[: program.size], cp.Variable(program.size)
         rows, sizes, log_loss = self.rows, attempt.multipliers, -math.inf
         if plane := tangent_plane(self.model.nodes_as(f), attempt.duals, f, own):
@@ -137,16 +145,21 @@ class Search:
                 np.r_[sizes, 1.0],
                 log(ATOM_ERROR * (np.abs(plane.slopes[steep]) @ reach + plane.size)) + attempt.log_unit,
             )
-        witnesses = [(Multipliers(sizes, np.empty(0), attempt.log_unit).plain(), values, flow)]
-        with suppress(ArithmeticError):
-            if self._is_solvable and plane:
-                witnesses.append(
-                    Dual(program, rows, [], self.dual.solve).polish(sizes, attempt.log_unit, values)[:3]
-                )
+        dual, witnesses = Dual(program, rows, [], self.dual.solve), []
+        has_capacities = any(
+            term.function.degree == 1 and not term.function.is_linear for term in program.terms
+        )
+        for log_share in (0, *_HOLDBACKS) if has_capacities else (0,):
+            multipliers = Multipliers(sizes, np.empty(0), attempt.log_unit + log_share).plain()
+            witnesses.append((multipliers, values, flow._replace(log_unit=flow.log_unit + log_share)))
+            with suppress(ArithmeticError):
+                if self._is_solvable and log_share:
+                    witnesses.append(dual.at(sizes, attempt.log_unit + log_share)[:3])
+                elif self._is_solvable and plane:
+                    witnesses.append(dual.polish(sizes, attempt.log_unit, values)[:3])
         for witness in witnesses:
-            self._raise_bound(
-                least([prove_constrained_bound(program, rows, [], *witness), Total(-1.0, log_loss)])
-            )
+            bound = prove_constrained_bound(program, rows, [], *witness)
+            self._raise_bound(least([bound, Total(-1.0, log_loss)]))
 
     def _raise_bound(self, bound: Total) -> None:
         if (

@@ -41,7 +41,8 @@ class Dual:
 
     def at(self, sizes: Floats, log_unit: float) -> Point:
         """Minimize the Lagrangian of these multipliers."""
-        multipliers = Multipliers(*np.split(sizes, [len(self.rows.limits)]), log_unit).plain()
+        count = len(self.rows.limits)
+        multipliers = Multipliers(sizes[:count], sizes[count:], log_unit).plain()
         whole = lagrangian(self.program, self.rows, self.budgets, multipliers)
         try:
             solution = self.solve(Composite(whole), self._last)

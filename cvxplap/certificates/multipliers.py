@@ -9,11 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import dijkstra
 
 from cvxplap.arrays import Floats, joined
 from cvxplap.certificates.balance import OUTSIDE, balance
 from cvxplap.certificates.gap import Gap, prove_gap
+from cvxplap.certificates.residuals import distances_from_fixed
 from cvxplap.logs import exp, log, log_sum
 from cvxplap.program import Flow, Power, Program, Steepest, Total
 from cvxplap.program.lagrangian import Multipliers, lagrangian
@@ -42,8 +42,7 @@ def prove_constrained_bound(
     whole, own = lagrangian(program, rows, budgets, multipliers), values[: program.size]
     if not all(np.isfinite(term.weights).all() for term in whole.terms):
         return NO_BOUND
-    at_whole, rest = np.r_[own, whole.known[whole.size :]], len(whole.edges[0]) - len(flow.amounts)
-    flow = Flow(*map(np.concatenate, zip(flow[:3], Flow.unknown(rest)[:3], strict=True)), flow.log_unit)
+    at_whole, flow = np.r_[own, whole.known[whole.size :]], flow.resized(len(whole.edges[0]))
     flow, parts = flow.completed(whole, at_whole), [_row_terms(rows, multipliers, own)]
     if any(isinstance(term.function, Steepest) for term in program.terms):
         return _steepest_bound(whole, at_whole, flow, parts[0]) if not multipliers.budgets.any() else NO_BOUND
@@ -168,4 +167,4 @@ def _reach(program: Program, log_cost: float) -> Floats:
     (heads, tails), length = program.edges, joined(lengths)
     kept = length < np.inf
     links = sp.csr_array((length[kept], (heads[kept], tails[kept])), shape=(len(program.known),) * 2)
-    return dijkstra(links, False, np.flatnonzero(~program.free), min_only=True)
+    return distances_from_fixed(program, links)

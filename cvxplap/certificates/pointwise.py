@@ -11,6 +11,7 @@ from cvxplap.certificates.misfits import find_misfits
 from cvxplap.certificates.residuals import bound_from_residuals
 from cvxplap.graphs.edges import label_components
 from cvxplap.program import Program
+from cvxplap.program.posedness import is_grounded
 from cvxplap.rounding import enclose_sum
 
 
@@ -26,7 +27,7 @@ def prove_distance(program: Program, values: Floats, flow: BalancedFlow | None) 
     if not program.free.any():
         return Distance(0.0, True)
     if all(term.is_plain and not term.differences(values).any() for term in program.terms):
-        return Distance(0.0, True)
+        return Distance(0.0, is_grounded(program))
     if flow is None:
         return Distance(math.inf, False)
     with np.errstate(all="ignore"):

@@ -3,6 +3,9 @@
 Let r_g = ∇φ_g(z_g) − J_g for a balanced flow J, and let e = z − z* be the error. The true flow balances too, so
 Σ κ_g ‖e_g‖² ≤ Σ r_g · e_g, and hence Σ κ_g ‖e_g‖² ≤ B = Σ ‖r_g‖² / κ_g. By Cauchy and Schwarz, the error of a value
 is at most √(B R), where R sums spacing² / κ along a path to a fixed node.
+
+At p > 2, κ vanishes with z, but c ‖e‖^p may stand in for κ ‖e‖². Such a group adds 2 (‖r‖^p / c)^(1 / (p − 1)) to B
+by Young's inequality, and its error is at most (B / c)^(1 / p). Errors of groups add up along a path.
 """
 
 import math
@@ -13,10 +16,12 @@ import scipy.sparse as sp
 from cvxplap.arrays import Floats, Indices, joined
 from cvxplap.certificates.balance import BalancedFlow, by_group, log_loads
 from cvxplap.certificates.misfits import factor_doubts, log_radius
+from cvxplap.logs import LOG_2
 from cvxplap.program import Program, Term
 from cvxplap.program.differences import norms
 from cvxplap.rounding import ROUNDING
 
+_TINY = np.finfo(float).tiny
 _MARGIN = 1 + 1e-6  # far more than the rounding of the few steps that follow the residuals
 
 
@@ -24,7 +29,7 @@ def bound_from_residuals(program: Program, values: Floats, balanced: BalancedFlo
     """Return the bound, or NaN or infinity. A plain edge without `misfits` has no residual, whatever its κ."""
     if log_radius(program, balanced) > -math.inf:
         return math.inf
-    flow, budgets, allowed, conductances = balanced.flow, [], [], []
+    flow, budgets, allowed, conductances, growths, degrees = balanced.flow, [], [], [], [], []
     arrays = map(program.split, (flow.amounts, flow.exponents, misfits))
     for term, doubt, amounts, exponents, misfit in zip(
         program.terms, factor_doubts(program, flow.log_unit), *arrays, strict=True
@@ -32,25 +37,45 @@ def bound_from_residuals(program: Program, values: Floats, balanced: BalancedFlo
         z, log_weights = term.differences(values), np.log(term.weights) + term.log_factor
         log_sizes = np.log(term.function.sizes(z))
         log_curvatures, log_radii = term.function.log_convexity(log_sizes)
-        log_residuals = _log_residuals(term, z, *by_group(term, amounts, exponents), flow.log_unit, doubt)
+        slopes = by_group(term, amounts, exponents)
+        log_residuals = _log_residuals(term, z, *slopes, flow.log_unit, doubt)
         counts = np.zeros(len(log_weights), bool)
         counts[term.touching(program.free)] = True
         counts &= (misfit[0] > 0) | (not term.function.is_bounded)
-        budgets.append(
-            (log_weights + 2 * log_residuals - log_curvatures)[counts & (log_residuals != -np.inf)]
+        shares, p, log_growth = (
+            2 * log_residuals - log_curvatures,
+            term.function.degree,
+            term.function.log_growth,
         )
+        if log_growth > -math.inf:
+            shares = np.minimum(shares, LOG_2 + (p * log_residuals - log_growth) / (p - 1))
+        budgets.append((log_weights + shares)[counts & (log_residuals != -np.inf)])
         allowed.append((log_weights + log_curvatures + 2 * log_radii)[counts & (log_radii < np.inf)])
         if term.function.degree == 1 and counts.any():
             return math.inf
-        conductances.append(
-            np.where(counts, log_weights + log_curvatures, -np.inf)
-            - 2 * np.log(np.abs(np.ones((1, 1)) if term.spacing is None else term.spacing))
-        )
+        log_spacing = np.log(np.abs(np.ones((1, 1)) if term.spacing is None else term.spacing))
+        conductances.append(np.where(counts, log_weights + log_curvatures, -np.inf) - 2 * log_spacing)
+        own_growths = np.where(counts, log_growth, -np.inf)
+        if (
+            p == 1 and term.width == 1 and term.function.is_even
+        ):  # |z| grows from 0 by the room that its flow leaves
+            loads = log_loads(term, np.abs(slopes[0][0]), slopes[1], flow.log_unit, doubt, 1)
+            own_growths = np.where((z[0] == 0) & (loads < 0), np.log(-np.expm1(loads)), -np.inf)
+        growths.append(log_weights + own_growths - p * log_spacing)
+        degrees.append(np.full(growths[-1].size, p))
     log_budget = float(np.logaddexp.reduce(joined(budgets), initial=-np.inf))
     # Each κ holds only within a radius, which the errors cannot leave if even a quarter of it is too dear.
     if not (joined(allowed) > log_budget + math.log(4 * _MARGIN)).all():
         return math.inf
-    return _MARGIN * float(np.exp((log_budget + _log_resistance(program, joined(conductances))) / 2))
+    log_conductances = joined(conductances)
+    bound = np.exp((log_budget + _log_resistance(program, log_conductances)) / 2)
+    by_curvature, by_growth = (
+        (log_budget - log_conductances) / 2,
+        (log_budget - joined(growths)) / joined(degrees),
+    )
+    if not bound < math.inf or (by_growth < by_curvature).any():
+        bound = np.fmin(bound, _longest_path(program, np.fmin(by_curvature, by_growth)))
+    return _MARGIN * float(bound)
 
 
 def _log_residuals(
@@ -70,13 +95,24 @@ def _log_residuals(
 
 
 def _log_resistance(program: Program, log_conductances: Floats) -> float:
-    """Return the logarithm of the longest of the shortest paths to a fixed node. Parallel edges conduct together."""
-    from scipy.sparse.csgraph import dijkstra
-
-    top, size = log_conductances.max(), len(program.known)
+    """Return the log of the largest resistance of a best path to a fixed node. Parallel edges conduct together."""
+    top = log_conductances.max()
     conductances = np.exp(log_conductances - top)
-    conductances[conductances < np.finfo(float).tiny] = 0  # too few digits to trust
-    network = sp.csr_array((conductances, program.edges), shape=(size, size))
+    conductances[~(conductances >= _TINY)] = 0  # too few digits to trust
+    network = sp.csr_array((conductances, program.edges), shape=(len(program.known),) * 2)
     network.eliminate_zeros()
     network.data = 1 / network.data
-    return float(np.log(dijkstra(network, False, np.flatnonzero(~program.free), min_only=True).max()) - top)
+    return float(np.log(distances_from_fixed(program, network).max()) - top)
+
+
+def _longest_path(program: Program, log_lengths: Floats) -> float:
+    kept = log_lengths < np.inf
+    lengths, ends = np.exp(log_lengths[kept]) + _TINY, tuple(end[kept] for end in program.edges)
+    return distances_from_fixed(program, sp.csr_array((lengths, ends), shape=(len(program.known),) * 2)).max()
+
+
+def distances_from_fixed(program: Program, lengths: sp.csr_array) -> Floats:
+    """Return the length of the shortest path from each node to a fixed one."""
+    from scipy.sparse.csgraph import dijkstra
+
+    return dijkstra(lengths, False, np.flatnonzero(~program.free), min_only=True)

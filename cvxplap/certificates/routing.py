@@ -117,9 +117,9 @@ def route(
 
     degrees, places = np.zeros(size, np.int32), np.zeros(size, np.int32)  # a leaf's `places` is its one edge
     for place in range(len(tree)):
-        for node in (heads[tree[place]], tails[tree[place]]):
-            degrees[node] += 1
-            places[node] ^= place
+        for end in (heads[tree[place]], tails[tree[place]]):
+            degrees[end] += 1
+            places[end] ^= place
     is_cut = np.zeros(len(tree), np.bool_)
     for start in range(1, size):
         leaf = np.int64(start)
@@ -150,7 +150,7 @@ def _leading_digits(sums: Indices, node: int) -> tuple[float, int, bool]:
     if highest < 0:
         return 0.0, 0, False
     digits, lost = sums[node, highest], 0
-    count = leading = (np.float64(digits).view(np.int64) >> 52) - 1022
+    count = leading = math.frexp(float(digits))[1]
     for limb in range(highest - 1, -1, -1):
         taken = min(LIMB, DIGITS - count)
         digits, count = digits << taken | sums[node, limb] >> LIMB - taken, count + taken

@@ -143,7 +143,8 @@ class GraphModel(Model):
             for name in ("p", "q", "lam", "radius")
             if (value := getattr(self, name, None)) is not None
         ]
-        return f"{type(self).__name__}({self.graph!r}, {len(self.labels):,} labels, {', '.join([*shown, *self.extras])})"
+        settings = ", ".join([*shown, *self.extras])
+        return f"{type(self).__name__}({self.graph!r}, {len(self.labels):,} labels, {settings})"
 
 
 class Constrained(GraphModel):

@@ -66,7 +66,8 @@ def read_lam(graph: Graph, lam: Any, labels: Labels, given: Any) -> float | Floa
         values = array
     else:
         raise ValueError(
-            f"lam must be a number, a dict, or one value for each of the {len(labels)} labels, not of shape {array.shape}."
+            f"lam must be a number, a dict, or one value for each of the {len(labels)} labels, "
+            f"not of shape {array.shape}."
         )
     if (bad := labels.nodes[~((values > 0) & (values < np.inf))[labels.nodes]]).size:
         node = graph.names[bad[0]] if graph.names else int(bad[0])

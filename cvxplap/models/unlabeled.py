@@ -44,4 +44,4 @@ def place_components(
     members = sp.csr_array((np.ones(len(nodes)), (nodes, parts)), shape=(graph.n, len(pins)))
     weights = graph.affinities / graph.affinities.max()
     degrees = np.bincount(graph.heads, weights, graph.n) + np.bincount(graph.tails, weights, graph.n)
-    return known, Centring(members, degrees, pins, levels[firsts][is_open])
+    return known, Centring(members, degrees.astype(float), pins, levels[firsts][is_open])

@@ -102,7 +102,7 @@ class ConeProgram:
         if is_steepest and _UNSCALED[0] <= exp(log_cost) <= _UNSCALED[1]:
             self.log_unit = 0.0
         self.unknown = substitute_labels(program, estimate, self.step)
-        self.f = program.own(self.unknown)  # type: ignore[arg-type]
+        self.f: cp.Expression = program.own(self.unknown)  # type: ignore[arg-type, assignment]
         self._cones = [self._state(part, encoding) for part in self.parts]
         constraints = [constraint for cones in self._cones for constraint in cones.constraints]
         self.problem = cp.Problem(cp.Minimize(sum(cones.cost for cones in self._cones)), constraints)

@@ -70,7 +70,7 @@ def enclose(terms: tuple[Term, ...], known: Floats, size: int) -> Enclosure:
         drive = max(drive, np.abs(offsets[free[heads] & free[tails] & driving(term)]).max(initial=0))
     if low > high:  # nothing pulls against anything else, so any level in between will do
         low = high = next((level for level in (high, low) if math.isfinite(level)), 0.0)
-    reach = drive * np.count_nonzero(free)
+    reach = float(drive * np.count_nonzero(free))
     if any(term.offsets is not None for term in terms):
         reach += ROUNDING * (reach + max(-low, high))
     if any(term.function.is_linear and len(term.touching(free)) for term in terms):

@@ -36,6 +36,14 @@ class Flow(NamedTuple):
         """Return a flow for `completed` to fill."""
         return cls.of(np.full(count, np.nan), np.zeros(count), log_unit)
 
+    def resized(self, count: int) -> Self:
+        """Return a copy on the first `count` edges. Any that are new are left for `completed` to fill."""
+        rest = self.unknown(max(count - len(self.amounts), 0))
+        amounts, conductances, exponents = (
+            np.r_[a[:count], b] for a, b in zip(self[:3], rest[:3], strict=True)
+        )
+        return type(self)(amounts, conductances, exponents, self.log_unit)
+
     def in_unit(self, log_unit: float) -> Self:
         """Return a copy of the same flow, to rounding, in another unit."""
         factor, doublings = split(self.log_unit - log_unit)

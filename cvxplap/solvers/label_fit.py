@@ -15,7 +15,7 @@ from cvxplap.arrays import Floats, Indices
 from cvxplap.program import Flow, Program, Term, Wall
 from cvxplap.rounding import ROUNDING
 from cvxplap.solvers import newton
-from cvxplap.solvers.iterate import Request
+from cvxplap.solvers.iterate import Iterate, Request
 
 Walk = list[int]
 """Nodes along edges, from a high label down to a low one."""
@@ -32,7 +32,8 @@ def fit_labels(
     places = np.arange(len(nodes), dtype=np.int32)
     alone = replace(penalty, heads=places, tails=places + len(nodes))
     found: dict[tuple[int, int], Walk] = {}
-    fits, flow = iter(()), Flow.of(np.zeros(len(nodes)), np.ones(len(nodes)))
+    fits: Iterator[Iterate] = iter(())
+    flow = Flow.of(np.zeros(len(nodes)), np.ones(len(nodes)))
     while True:
         (below, downhill), (above, uphill) = (
             _envelope(links, side * fitted, nodes, limit) for side in (1, -1)
@@ -50,6 +51,7 @@ def fit_labels(
             yield np.where(below == -above, fitted, below / 2 - above / 2), list(found.values()), flow
         if (fit := next(fits, None)) is None:
             return
+        assert fit.flow is not None
         fitted, flow = labels.copy(), fit.flow
         fitted[nodes] = fit.values[: len(nodes)] + fit.shift
 
@@ -59,8 +61,9 @@ def _envelope(
 ) -> tuple[Floats, list[list[int]]]:
     """Raise each label to the greatest (other label − limit · distance). Return the walks that do so, too."""
     n, top = len(labels), labels[nodes].max()
+    head_start = min(limit, 1.0)  # keeps the extra edges stored and finite
     # An extra node n reaches each label by an edge that is the shorter, the higher the label.
-    lengths = np.r_[np.full(links.nnz, limit), top - labels[nodes] + limit]
+    lengths = np.r_[np.full(links.nnz, limit), top - labels[nodes] + head_start]
     layout = np.r_[links.indices, nodes].astype(np.int32), np.r_[links.indptr, len(lengths)].astype(np.int32)
     search = sp.csr_array((lengths, *layout), shape=(n + 1, n + 1))
     previous = dijkstra(search, indices=n, return_predecessors=True)[1]

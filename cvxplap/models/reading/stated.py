@@ -164,11 +164,6 @@ class Stated(Model):
             self.curved, self._layout, self._reading.scales, self.program.known[: self.program.size]
         )
 
-    def assign(self, values: Floats) -> None:
-        """Write values of the program's own nodes into the user's variables."""
-        for variable, value in self._layout.split(self.from_nodes(values).ravel()):
-            variable.save_value(value)
-
     def fill(
         self, values: Floats, flow: Flow | None, multipliers: Floats, curved_duals: Sequence[Any]
     ) -> None:

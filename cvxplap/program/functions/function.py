@@ -104,6 +104,11 @@ class Function:
         """Return log κ and log R such that (∇φ(z) − ∇φ(z − e)) · e ≥ κ ‖e‖² whenever ‖e‖ ≤ R."""
         return np.full(len(log_sizes), -np.inf), math.inf
 
+    @property
+    def log_growth(self) -> float:
+        """log c such that (∇φ(z) − ∇φ(z − e)) · e ≥ c ‖e‖^degree everywhere. It holds where κ is 0, too."""
+        return -math.inf
+
     def stand_in(self, edges: Differences, weights: Floats, log_factor: float, scale: float) -> StandIn:
         """Return the smooth function that Newton's method minimizes in place of a term, in z / scale."""
         raise NotImplementedError

@@ -11,6 +11,8 @@ than the nodes beside it can bear.
 """
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +37,8 @@ class KinkStandIn(StandIn):
         self, edges: Differences, weights: Floats, log_factor: float, slopes: tuple[float, float]
     ) -> None:
         super().__init__(edges, weights, log_factor)
-        self._slopes, self._is_wall = slopes, slopes[1] == math.inf
-        self._log_largest_flow = -math.inf if self._is_wall else self.log_factor
+        self._slopes, self.is_wall = slopes, slopes[1] == math.inf
+        self._log_largest_flow = -math.inf if self.is_wall else self.log_factor
         self._dual = np.zeros(len(weights))
         self._renews_preload = True
 
@@ -45,7 +47,7 @@ class KinkStandIn(StandIn):
         return self._log_largest_flow + math.log(self.stage.span)
 
     def offer(self, dual_unit: float) -> Floats:
-        if self._is_wall:  # walls only pass on what the others drive
+        if self.is_wall:  # walls only pass on what the others drive
             return np.zeros_like(self.flow)
         return np.abs(self.flow) * dual_unit if dual_unit else np.full_like(self.flow, 2.0**HEADROOM)
 
@@ -57,7 +59,7 @@ class KinkStandIn(StandIn):
         self._least, self._most = (slope * weights for slope in self._slopes)
         self._dual *= dual_unit
         reach = np.minimum(self._most, np.maximum(_RESERVE * supply.most, 2.0**FLOOR))
-        method = self._sharp if self.stage.is_sharp else self._barrier if self._is_wall else self._rounded
+        method = self._sharp if self.stage.is_sharp else self._barrier if self.is_wall else self._rounded
         return method(reach, self.flow[0] * dual_unit if dual_unit else None)
 
     def _rounded(self, reach: Floats, predicted: Floats | None) -> float:
@@ -68,7 +70,7 @@ class KinkStandIn(StandIn):
             last = self._dual.clip(least, most)
             self._dual = predicted.clip(least + _APPROACH * (last - least), most - _APPROACH * (most - last))
         settings = least, most, self.stage.softness
-        self._along = loops.along_rounded, settings
+        self._along: tuple[Callable[..., Any], tuple[Any, ...]] = loops.along_rounded, settings
         return loops.linearize_rounded(self.z[0], *settings, self._dual, self.flow[0], self.hessian[0])
 
     def _barrier(self, reach: Floats, predicted: Floats | None) -> float:
@@ -91,7 +93,7 @@ class KinkStandIn(StandIn):
         self._dual = (predicted if self._renews_preload else self._dual).clip(
             np.maximum(self._least, -reach), reach
         )
-        if self._is_wall:
+        if self.is_wall:
             reach = np.maximum(_RESERVE * np.maximum(self._supply.near, self._dual), 2.0**FLOOR)
         self._stiffness = reach / self.stage.softness
         settings = self._least, self._most, self._dual, self._stiffness
@@ -106,7 +108,7 @@ class KinkStandIn(StandIn):
 
     def conclude(self, log_unit: float, is_full: bool) -> None:
         self._renews_preload = is_full or not self.stage.is_sharp
-        if (largest := log(np.abs(self.flow).max())) > -math.inf and not self._is_wall:
+        if (largest := log(np.abs(self.flow).max())) > -math.inf and not self.is_wall:
             self._log_largest_flow = min(largest + log_unit - HEADROOM * LOG_2, self.log_factor)
 
     def stretch(self) -> float:

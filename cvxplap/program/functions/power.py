@@ -76,6 +76,10 @@ class Power(Function):
             log_sizes, log_radius
         ), log_radius
 
+    @property
+    def log_growth(self) -> float:
+        return math.log(self.p) + (2 - self.p) * LOG_2 if self.p >= 2 and self.is_even else -math.inf
+
     def stand_in(self, edges: Differences, weights: Floats, log_factor: float, scale: float) -> StandIn:
         log_factor += self.p * math.log(scale)
         if self.p == 1 and edges.width == 1:

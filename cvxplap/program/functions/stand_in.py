@@ -81,7 +81,7 @@ class StandIn:
     """
 
     exponent = 2.0
-    needs_sharpening = needs_supply = False
+    needs_sharpening = needs_supply = is_wall = False
 
     def __init__(self, edges: Differences, weights: Floats, log_factor: float) -> None:
         doublings = math.frexp(weights.max())[1]

@@ -8,10 +8,7 @@ from cvxplap.program.functions.stand_in import Stage, StandIn
 _GROWTH, _LATE_GROWTH, _LATE = 1.45, 1.2, 20
 _SKIP = 1.1  # a stage this near to the last is not worth a step
 _PATIENT = 10  # from this exponent on, growth waits for values that have fallen behind
-_KEEPING_UP = (
-    0.7,
-    0.01,
-)  # which they have not, after a step longer than the first or a decrement below the second
+_KEEPING_UP = 0.7, 0.01  # a step longer than the first, or a decrement below the second
 
 _COLD_SMOOTHING, _WARM_SMOOTHING, _SHRINKAGE = 0.1, 1e-4, 0.02
 _GOOD_STEP = 0.5
@@ -32,7 +29,7 @@ class Continuation:
 
     def __init__(self, stand_ins: list[StandIn], is_warm: bool, is_driven: bool) -> None:
         exponents = [each.exponent for each in stand_ins]
-        self.least_p, self.greatest_p = min(exponents), max(exponents)
+        self.least_p, self.greatest_p = min(exponents, default=2), max(exponents, default=2)
         self.has_kinks = any(each.needs_sharpening for each in stand_ins)
         self.is_driven, self._last_decrement = is_driven, math.inf
         self.restart()

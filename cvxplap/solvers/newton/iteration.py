@@ -1,7 +1,6 @@
 """The Newton iteration on one program, which calls itself on the parts that it cannot see."""
 
 import math
-import os
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -21,8 +20,6 @@ from cvxplap.solvers.newton.scales import guess_scales, is_driven
 from cvxplap.solvers.newton.snapping import snapped
 from cvxplap.solvers.newton.zoom import Zoom, find_unseen
 from cvxplap.solvers.presolve import Reduction
-
-DEBUG = int(os.environ.get("DBG", 0))
 
 _NEAR_END = 100  # times the last change, from which on the linear solves are thorough
 _POOR_START = 0.5, 0.1  # a decrement above the first, or a step below the second: a cold start is quicker
@@ -196,12 +193,8 @@ class Newton:
         objective.conclude(t > _FULL_STEP)
         np.minimum(np.maximum(self.values + t * step, self._lower), self._upper, out=self.values)
         self._measure_span()
-        self._last_step, self._flow, moves = step, None, np.abs(step[:size])
-        if self._budget.depth < DEBUG:
-            print(
-                "  " * self._budget.depth,
-                f"n={size} p={stage.p:.3g} sm={stage.smoothing:.0e} soft={stage.softness:.0e} sharp={stage.is_sharp:d} dec={decrement:.1e} t={t:.2g} move={moves.max():.1e} moving={(moves > targets.change).sum()} flat={self._system.flat_nodes().sum()} prec={is_precise:d} cyc={self._system._inverse._cycles} span={self.span:.2g} obj={objective.log_value:.6g}",
-            )
+        self._flow: Flow | None = None
+        self._last_step, moves = step, np.abs(step[:size])
         if self._observe:
             self._observe(stage.p, exp(objective.log_value), t * moves.max() / self.span)
         return Step(moves, decrement, t, is_precise)

@@ -56,12 +56,9 @@ class SmoothObjective:
             self._share_supply(
                 dual_unit, max(sum(map(abs, parts)), self._kink_value * dual_unit) / stage.span
             )
-            parts += [each.linearize(log_unit, dual_unit) for each in self._supplied]
-            self._kink_value = sum(
-                abs(part)
-                for part, each in zip(parts[-len(self._supplied) :], self._supplied)
-                if not each._is_wall
-            )
+            kinks = [(each.linearize(log_unit, dual_unit), each.is_wall) for each in self._supplied]
+            parts += [value for value, _ in kinks]
+            self._kink_value = sum((abs(value) for value, is_wall in kinks if not is_wall), 0.0)
         self.log_unit, self.value, self._net = log_unit, max(sum(map(abs, parts)), 2.0**FLOOR), sum(parts)
 
     def _share_supply(self, dual_unit: float, force: float) -> None:

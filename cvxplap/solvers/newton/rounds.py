@@ -3,7 +3,10 @@
 import math
 from collections.abc import Iterator
 
-from cvxplap.program import Program
+import numpy as np
+
+from cvxplap.program import Flow, Power, Program
+from cvxplap.program.assembly import Assembly
 from cvxplap.solvers.iterate import Iterate, Request
 from cvxplap.solvers.newton.iteration import Aim, Budget, Minimizer, Stop
 from cvxplap.solvers.presolve import log_contrast
@@ -31,6 +34,9 @@ def accepts(program: Program, request: Request) -> bool:
 
 def iterates(program: Program, request: Request) -> Iterator[Iterate]:
     """Yield an iterate that should meet the request, and then ones that aim ever higher."""
+    if program.free.any() and all(term.function.is_constraint for term in program.terms):
+        yield from _nearest_feasible(program, request)
+        return
     shift, max_iter = program.exact_shift(), request.max_iter or _MAX_ITER
     # The proof for grouped norms is too weak at large p to be asked of every solve.
     is_trusted = program.is_grouped or _is_mild(program)
@@ -58,11 +64,19 @@ def iterates(program: Program, request: Request) -> Iterator[Iterate]:
             return
 
 
+def _nearest_feasible(program: Program, request: Request) -> Iterator[Iterate]:
+    """With nothing to minimize, walls have no force to scale by. A pull towards one level supplies it."""
+    assembly, nodes = Assembly(program.known, *program.terms), np.flatnonzero(program.free)
+    assembly.add_penalty(Power(2), nodes, np.full(len(nodes), program.enclosure.levels[0]), 1.0)
+    still = Flow.of(np.zeros(len(program.edges[0])), np.ones(len(program.edges[0])))
+    for iterate in iterates(assembly.program(), request._replace(start=None)):
+        values = iterate.values[: len(program.known)] + iterate.shift
+        yield iterate._replace(values=values, flow=still, is_settled=True, shift=0.0)
+
+
 def _is_mild(program: Program) -> bool:
-    (least, greatest), is_plain = (
-        program.degrees,
-        all(term.is_plain and not term.function.is_bounded for term in program.terms),
-    )
+    least, greatest = program.degrees
+    is_plain = all(term.is_plain and not term.function.is_bounded for term in program.terms)
     return (
         is_plain
         and _MILD_DEGREES[0] <= least

@@ -154,7 +154,7 @@ class Zoom:
         """Return the outer program's values and flow, given this one's."""
         leaders = self._values.copy()
         leaders[self._kept] = np.where(self.program.free, values, self.start)
-        outer = Flow(*(array.copy() for array in self._flow[:3]), self._flow.log_unit)
+        outer = self._flow.resized(len(self._flow.amounts))
         amounts, conductances, exponents = (
             array[: len(self._places)] for array in flow.in_unit(outer.log_unit)[:3]
         )

@@ -127,8 +127,8 @@ def route(
             place = places[leaf]
             edge = tree[place]
             other = np.int64(heads[edge] ^ tails[edge]) ^ leaf
-            for limb in range(sums.shape[1]):
-                sums[other, limb] += sums[leaf, limb]
+            for column in range(sums.shape[1]):
+                sums[other, column] += sums[leaf, column]
             outflow, doublings, is_cut[place] = _leading_digits(sums, leaf)
             amounts[edge], exponents[edge] = -outflow if heads[edge] == leaf else outflow, base + doublings
             degrees[leaf], degrees[other], places[other] = 0, degrees[other] - 1, places[other] ^ place

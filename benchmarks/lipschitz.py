@@ -19,7 +19,7 @@ if __name__ == "__main__":
     plane = cl.Graph.from_points(rng.random((100_000, 2)), 0.0084)
     neighbors = cl.Graph.from_neighbors(rng.random((100_000, 5)))
     labels = dict(enumerate(rng.random(200)))
-    cl.reference(cl.Penalized(cl.Graph.from_edges([(0, 1), (1, 2)]), {0: 0, 2: 9}, math.inf))  # load CVXPY
+    cl.reference(cl.Penalized(cl.Graph.from_edges([(0, 1), (1, 2)]), {0: 0, 2: 9}, math.inf))  # compile
     cl.reference(cl.Constrained(cl.Graph.from_edges([(0, 1), (1, 2)]), {0: 0, 2: 9}, math.inf))  # compile
     for model in (
         cl.Constrained(plane, {0: 0, 1: 1}, math.inf),

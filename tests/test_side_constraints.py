@@ -6,6 +6,7 @@ import warnings
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import cvxplap as cl
 
@@ -156,3 +157,87 @@ def test_the_bound_holds_far_outside_the_label_range(seed, solver):
     except cl.ConvergenceError as error:
         solution = error.solution
     assert solution.lower_bound <= least * (1 + 1e-14)
+
+
+def plane(p, labels=None):
+    graph = cl.Graph.from_points(np.random.default_rng(0).random((300, 2)))
+    return cl.Constrained(graph, {0: 0, 1: 1, **(labels or {})}, p)
+
+
+@pytest.mark.parametrize("p", [4, 8, 20])
+def test_a_fixed_value_is_a_label(p):
+    solution = cl.solve(plane(p), constraints=lambda f: [f[150] == 0.9])
+    assert solution.values == pytest.approx(cl.reference(plane(p, {150: 0.9}), "newton").values, abs=1e-5)
+
+
+def energy_of(f):
+    return cl.energy(scattered(), f, 1.5)
+
+
+AWKWARD = {
+    "a power of a norm": lambda f: [cp.norm(f - 0.9) ** 3 <= 1],
+    "a second energy": lambda f: [energy_of(f) <= 0.9 * energy_of(cp.Constant(FREE.values)).value],
+    "a running sum": lambda f: [cp.cumsum(f)[10:12] >= 9],
+    "a sparse constant": lambda f: [cp.reshape(f[2:6], (2, 2), "F") >= 0.9 * sp.eye_array(2, format="csr")],
+    "a diagonal variable": lambda f: [cp.diag(cp.Variable((3, 3), diag=True)) == f[2:5], f[2:5] >= 0.9],
+    "infinite limits": lambda f: [cp.abs(f[2:5] - 0.9) <= [0.01, np.inf, np.inf]],
+    "a huge limit": lambda f: [f <= 1e20, f[2:5] >= 0.9],
+    "a radius of its own": lambda f: [cp.norm(f) <= (radius := cp.Variable()), radius <= 2],
+}
+FREE = cl.solve(cl.Constrained(scattered(), {0: 0, 1: 1}, 3))
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_awkward_constraints(kind):
+    graph, f = scattered(), cp.Variable(70)
+    energy = 2 / (70**2 * graph.epsilon**3) * graph.weights @ cp.abs(f[graph.heads] - f[graph.tails]) ** 3
+    with warnings.catch_warnings(action="ignore"):
+        stated = [f[:2] == [0, 1], *AWKWARD[kind](f)[-1 if kind == "a huge limit" else 0 :]]
+        optimum = cp.Problem(cp.Minimize(1e3 * energy), stated).solve("CLARABEL") / 1e3
+    solution = cl.solve(FREE.model, constraints=AWKWARD[kind])
+    assert solution.objective == pytest.approx(optimum, rel=1e-5)
+    assert solution.gap <= 1e-8
+
+
+@pytest.mark.parametrize("p", [1.5, 2, 6])
+def test_a_row_has_the_closed_form_and_its_multiplier(p):
+    """Two nodes hang from 0, so the row shares its sum between them by the weights."""
+    f, weights = cp.Variable(3), np.array([1.0, 4.0])
+    row = f[1] + f[2] >= 1
+    problem = cp.Problem(cp.Minimize(weights @ cp.abs(f[1:] - f[0]) ** p), [f[0] == 0, row])
+    solution, shares = cl.solve(problem), weights ** (-1 / (p - 1))
+    assert f.value[1:] == pytest.approx(shares / shares.sum(), abs=1e-8)
+    assert row.dual_value == pytest.approx(p * f.value[1] ** (p - 1), rel=1e-6)
+    assert solution.lower_bound <= shares.sum() ** (1 - p) * (1 + 1e-15)
+
+
+def test_a_ball_projects():
+    f, y = cp.Variable(5), np.arange(5.0)
+    ball = cp.norm(f) <= 2
+    solution = cl.solve(cp.Problem(cp.Minimize(cp.sum_squares(f - y)), [ball]))
+    distance = np.linalg.norm(y) - 2
+    assert f.value == pytest.approx(2 * y / np.linalg.norm(y), abs=1e-8)
+    assert ball.dual_value == pytest.approx(2 * distance, rel=1e-6)
+    assert distance**2 * (1 - 1e-8) <= solution.lower_bound <= distance**2
+
+
+@pytest.mark.parametrize("p", [1.5, 2, 4])
+def test_a_simplex_at_each_node(p):
+    graph, f = scattered(30), cp.Variable((30, 3))
+    targets = np.random.default_rng(0).normal(size=(30, 3))
+    cost = graph.weights @ cp.sum(cp.abs(f[graph.heads] - f[graph.tails]) ** p, axis=1) / graph.weights.max()
+    problem = cp.Problem(cp.Minimize(cost + cp.sum_squares(f - targets)), [f >= 0, cp.sum(f, axis=1) == 1])
+    with warnings.catch_warnings(action="ignore"):
+        optimum = problem.solve("CLARABEL")
+    solution = cl.solve(problem)
+    assert solution.objective == pytest.approx(optimum, rel=1e-6)
+    assert solution.gap <= 1e-8
+    assert f.value.sum(axis=1) == pytest.approx(1, abs=1e-6)
+
+
+@pytest.mark.parametrize("p", [1.5, 2, 5])
+@pytest.mark.parametrize(("bound", "side"), [("lower", 1), ("upper", -1)])
+def test_a_level_that_one_side_holds_stays_at_its_bound(p, bound, side):
+    model = cl.Constrained(path(5), {}, p, source={0: side, 4: -side}, **{bound: 3})
+    ramp = (1 / p) ** (1 / (p - 1)) * np.arange(4, -1, -1)
+    assert cl.solve(model).values == pytest.approx(3 + side * ramp, abs=1e-5)

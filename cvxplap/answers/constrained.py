@@ -15,19 +15,20 @@ from cvxplap.certificates.multipliers import NO_BOUND, furthest, gap_to, least, 
 from cvxplap.logs import exp, log
 from cvxplap.models import Model
 from cvxplap.program import Program, Total
+from cvxplap.program.enclosure import node_bounds
 from cvxplap.program.lagrangian import Multipliers
 from cvxplap.program.posedness import is_grounded
 from cvxplap.program.rows import Rows
 from cvxplap.solvers.conic_constraints import Attempt, Constraints
 from cvxplap.solvers.iterate import Iterate, Request
-from cvxplap.solvers.tangents import ATOM_ERROR, tangent_plane
+from cvxplap.solvers.tangents import ATOM_ERROR, Plane, tangent_plane
 
 _EXACT = 1e-10  # of the range: by so much polished values may miss a constraint
 _LEEWAY = 10  # times tol, of the range: by so much a conic solver's may
 # Where a cost grows only linearly, the best multipliers fill a cut to its capacity. These logarithms leave room.
 _HOLDBACKS = -1e-10, -2e-9
 _POLISHED = (
-    "The values minimize the Lagrangian of multipliers that meet the constraints. No bound on them is proved."
+    "The gap is proved by multipliers. The values minimize their Lagrangian, with no proved error bound."
 )
 
 
@@ -134,17 +135,8 @@ class Search:
         own, f = values[: program.size], cp.Variable(program.size)
         rows, sizes, log_loss = self.rows, attempt.multipliers, -math.inf
         if plane := tangent_plane(self.model.nodes_as(f), attempt.duals, f, own):
-            limit, steep = plane.slopes @ own - plane.height, plane.slopes != 0
-            rows = Rows(
-                sp.csr_array(sp.vstack([rows.matrix, plane.slopes[None]])),
-                np.r_[rows.limits, limit],
-                np.r_[rows.is_equality, False],
-            )
-            reach = (furthest(program, values)[: program.size] + math.log2(len(own) + 1) * np.abs(own))[steep]
-            sizes, log_loss = (
-                np.r_[sizes, 1.0],
-                log(ATOM_ERROR * (np.abs(plane.slopes[steep]) @ reach + plane.size)) + attempt.log_unit,
-            )
+            rows, sizes = _with_plane(rows, plane, own), np.r_[sizes, 1.0]
+            log_loss = log(_loss(plane, program, values)) + attempt.log_unit
         dual, witnesses = Dual(program, rows, [], self.dual.solve), []
         has_capacities = any(
             term.function.degree == 1 and not term.function.is_linear for term in program.terms
@@ -171,6 +163,23 @@ class Search:
     def _with_gap(self, iterate: Iterate, multipliers: Floats, duals: list[Any]) -> Iterate:
         gap = gap_to(self._bound, self.program.objective(iterate.values))
         return iterate._replace(is_settled=True, gap=gap, multipliers=multipliers, curved_duals=tuple(duals))
+
+
+def _with_plane(rows: Rows, plane: Plane, own: Floats) -> Rows:
+    """Add the plane as a row. It is a little flatter, so that an error in a slope matters only downhill."""
+    slopes = plane.slopes * (1 - 2 * ATOM_ERROR)
+    matrix = sp.csr_array(sp.vstack([rows.matrix, slopes[None]]))
+    return Rows(matrix, np.r_[rows.limits, slopes @ own - plane.height], np.r_[rows.is_equality, False])
+
+
+def _loss(plane: Plane, program: Program, values: Floats) -> float:
+    """Bound by how much values that are feasible, and no worse than these, can break that row."""
+    lower, upper = node_bounds(program.terms, program.known)
+    downhill = np.where(plane.slopes > 0, (values - lower)[: program.size], (upper - values)[: program.size])
+    reach = 4 * np.minimum(furthest(program, values)[: program.size], np.abs(downhill))
+    reach += math.log2(program.size + 1) * np.abs(values[: program.size])  # the rounding of the row's limit
+    steep = plane.slopes != 0
+    return ATOM_ERROR * (np.abs(plane.slopes[steep]) @ reach[steep] + plane.size)
 
 
 def _without_faint_penalties(program: Program, values: Floats, leeway: float) -> Floats:

@@ -10,11 +10,12 @@ import math
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
-from cvxplap.compiled import compiled
+from cvxplap.compiled import compiled, prefetch
 
 LIMB, DIGITS = 30, 53
 _SPARE_LIMBS = 4  # above the largest flow: two for its own digits, and two for a sum of 2^31 of them
 _RANKS = 2**18  # conductances are told apart by their binary exponents, as far as this below the largest
+_AHEAD = 16  # edges, whose sums are fetched while the present one is added
 _FRACTION = 2**52 - 1
 
 
@@ -99,46 +100,71 @@ def route(
     A tree's flow is cut off towards 0 after 53 digits. Return the tree's edges on which that lost something.
     """
     sums = np.zeros((size, (top - DIGITS - base) // LIMB + 1 + _SPARE_LIMBS), np.int64)
-    bits = amounts.view(np.int64)
+    bits, last, middle = amounts.view(np.int64), len(amounts) - 1, sums.shape[1] // 2
     for edge in range(len(amounts)):
+        prefetch(sums, np.int64(heads[min(edge + _AHEAD, last)]) * sums.shape[1] + middle)
+        prefetch(sums, np.int64(tails[min(edge + _AHEAD, last)]) * sums.shape[1] + middle)
         if amounts[edge] == 0 or heads[edge] == tails[edge]:
             continue
         place = exponents[edge] - DIGITS - base
         if place < 0:
             amounts[edge] = 0
             continue
-        limb, shift = np.uint32(place // LIMB), place % LIMB
-        digits, sign = bits[edge] & _FRACTION | _FRACTION + 1, 1 if amounts[edge] > 0 else -1
+        limb, head, tail = np.uint32(place) // np.uint32(LIMB), heads[edge], tails[edge]
+        shift = place - np.int64(limb) * LIMB
+        digits, sign = bits[edge] & _FRACTION | _FRACTION + 1, bits[edge] >> 63 | 1
         low, rest = (digits & (1 << LIMB - shift) - 1) << shift, digits >> LIMB - shift
-        for part in (low, rest & (1 << LIMB) - 1, rest >> LIMB):
-            sums[heads[edge], limb] += sign * part
-            sums[tails[edge], limb] -= sign * part
-            limb = np.uint32(limb + 1)
+        parts = sign * low, sign * (rest & (1 << LIMB) - 1), sign * (rest >> LIMB)
+        _add(sums, head, limb, parts, 1)
+        _add(sums, tail, limb, parts, -1)
 
-    degrees, places = np.zeros(size, np.int32), np.zeros(size, np.int32)  # a leaf's `places` is its one edge
-    for place in range(len(tree)):
-        for end in (heads[tree[place]], tails[tree[place]]):
-            degrees[end] += 1
-            places[end] ^= place
+    leaves, parents, places = _peel(heads[tree], tails[tree], size)
     is_cut = np.zeros(len(tree), np.bool_)
-    for start in range(1, size):
-        leaf = np.int64(start)
-        while leaf and degrees[leaf] == 1:  # the leaf's edge must bring in all that leaves it
-            place = places[leaf]
-            edge = tree[place]
-            other = np.int64(heads[edge] ^ tails[edge]) ^ leaf
-            for column in range(sums.shape[1]):
-                sums[other, column] += sums[leaf, column]
-            outflow, doublings, is_cut[place] = _leading_digits(sums, leaf)
-            amounts[edge], exponents[edge] = -outflow if heads[edge] == leaf else outflow, base + doublings
-            degrees[leaf], degrees[other], places[other] = 0, degrees[other] - 1, places[other] ^ place
-            leaf = other
+    for turn, leaf in enumerate(leaves):  # a leaf's edge must bring in all that leaves it
+        for ahead in (leaves[min(turn + _AHEAD, len(leaves) - 1)], parents[min(turn + _AHEAD, len(leaves) - 1)]):
+            prefetch(sums, np.int64(ahead) * sums.shape[1] + middle)
+        for column in range(sums.shape[1]):
+            sums[parents[turn], column] += sums[leaf, column]
+        sums[leaf, 0], sums[leaf, 1], is_cut[places[turn]] = _leading_digits(sums, leaf)
+    for turn, leaf in enumerate(leaves):
+        edge, outflow = tree[places[turn]], sums[leaf, 0] / 2.0**DIGITS
+        amounts[edge], exponents[edge] = -outflow if heads[edge] == leaf else outflow, base + sums[leaf, 1]
     return is_cut
 
 
 @compiled
-def _leading_digits(sums: Indices, node: int) -> tuple[float, int, bool]:
-    """Return a node's sum as a fraction and an exponent, and whether it had more digits. The limbs are spoilt."""
+def _peel(heads: Indices, tails: Indices, size: int) -> tuple[Indices, Indices, Indices]:
+    """Return the nodes of a tree from its leaves to the root, each with its parent and the edge to that."""
+    # A node's degree, and the xor of its neighbours and of its edges: for a leaf, the only ones.
+    links, order, count = np.zeros((size, 3), np.int32), np.empty((3, len(heads)), np.int32), 0
+    for place in range(len(heads)):
+        for end, other in ((heads[place], tails[place]), (tails[place], heads[place])):
+            links[end, 0] += 1
+            links[end, 1] ^= other
+            links[end, 2] ^= place
+    for start in range(1, size):
+        leaf = start
+        while leaf and links[leaf, 0] == 1:
+            parent, place = links[leaf, 1], links[leaf, 2]
+            order[0, count], order[1, count], order[2, count] = leaf, parent, place
+            links[leaf, 0] = 0
+            links[parent, 0] -= 1
+            links[parent, 1] ^= leaf
+            links[parent, 2] ^= place
+            leaf, count = int(parent), count + 1
+    return order[0, :count], order[1, :count], order[2, :count]
+
+
+@compiled
+def _add(sums: Indices, node: int, limb: int, parts: tuple[int, int, int], sign: int) -> None:
+    sums[node, limb] += sign * parts[0]
+    sums[node, np.uint32(limb + 1)] += sign * parts[1]
+    sums[node, np.uint32(limb + 2)] += sign * parts[2]
+
+
+@compiled
+def _leading_digits(sums: Indices, node: int) -> tuple[int, int, bool]:
+    """Return a node's sum as 53 digits and an exponent, and whether it had more digits. The limbs are spoilt."""
     carry = 0
     for limb in range(sums.shape[1]):
         carry = (carry + sums[node, limb]) >> LIMB
@@ -148,11 +174,11 @@ def _leading_digits(sums: Indices, node: int) -> tuple[float, int, bool]:
         sums[node, limb], carry = carry & (1 << LIMB) - 1, carry >> LIMB
         highest = limb if sums[node, limb] else highest
     if highest < 0:
-        return 0.0, 0, False
+        return 0, 0, False
     digits, lost = sums[node, highest], 0
     count = leading = math.frexp(float(digits))[1]
     for limb in range(highest - 1, -1, -1):
         taken = min(LIMB, DIGITS - count)
         digits, count = digits << taken | sums[node, limb] >> LIMB - taken, count + taken
         lost |= sums[node, limb] & (1 << LIMB - taken) - 1
-    return sign * digits / (1 << count), LIMB * highest + leading, lost != 0
+    return sign * (digits << DIGITS - count), LIMB * highest + leading, lost != 0

@@ -48,7 +48,7 @@ class GraphModel(Model):
         self.upper = read_node_data(graph, upper, "upper", math.inf)
         if self.p == math.inf and self.extras:
             raise ValueError(
-                f"{' and '.join(self.extras)} need a finite p: p = inf extends the labels alone."
+                f"Give a finite p with {' and '.join(self.extras)}: p = inf extends the labels alone."
             )
 
     @property

@@ -89,6 +89,8 @@ class ConeProgram:
         }
         if (degrees := {term.function.degree for _, term in terms.values()}) <= {1, 2}:
             self.encoding, scaling = "a quadratic program" if 2 in degrees else "a linear program", PLAIN
+            if any(term.width > 1 and term.function.degree == 1 for _, term in terms.values()):
+                self.encoding = "second-order cones"
         span = program.spread(estimate)
         log_cost = _log_cost([term for _, term in terms.values()], estimate, span)
         log_share = log_cost - math.log(sum(groups.size for groups, _ in terms.values()) or 1)

@@ -46,6 +46,18 @@ def driving(term: Term) -> Mask:
     return offsets != 0 if term.function.is_even else offsets < 0
 
 
+def node_bounds(terms: tuple[Term, ...], known: Floats) -> tuple[Floats, Floats]:
+    """Return the lower and the upper bound that walls to fixed nodes put on each node."""
+    lower, upper = np.full(len(known), -np.inf), np.full(len(known), np.inf)
+    for term in terms:
+        if term.function.is_constraint:
+            heads, tails, offsets = term.upward()
+            # The value of a free node is NaN, which these pass over.
+            np.fmin.at(upper, heads, known[tails] + offsets)
+            np.fmax.at(lower, tails, known[heads] - offsets)
+    return lower, upper
+
+
 def enclose(terms: tuple[Term, ...], known: Floats, size: int) -> Enclosure:
     """Return the enclosure of a program."""
     free = np.isnan(known)
@@ -54,16 +66,12 @@ def enclose(terms: tuple[Term, ...], known: Floats, size: int) -> Enclosure:
         return Enclosure((low, high), 0.0, low, high, low, high)
     own = known[:size][~free[:size]]
     low, high, drive = own.min(initial=math.inf), own.max(initial=-math.inf), 0.0
-    lower, upper = np.full(len(known), -np.inf), np.full(len(known), np.inf)
     for term in terms:
         if term.function.is_linear:
             continue
         heads, tails, offsets = term.upward()
         above, below = free[heads] & ~free[tails], free[tails] & ~free[heads]
         ceilings, floors = known[tails[above]] + offsets[above], known[heads[below]] - offsets[below]
-        if term.function.is_constraint:
-            np.minimum.at(upper, heads[above], ceilings)
-            np.maximum.at(lower, tails[below], floors)
         if term.function.is_even:
             ceilings = floors = np.r_[ceilings, floors]
         low, high = min(low, ceilings.min(initial=math.inf)), max(high, floors.max(initial=-math.inf))
@@ -75,7 +83,7 @@ def enclose(terms: tuple[Term, ...], known: Floats, size: int) -> Enclosure:
         reach += ROUNDING * (reach + max(-low, high))
     if any(term.function.is_linear and len(term.touching(free)) for term in terms):
         reach = math.inf
-    proved = float(low - reach), float(high + reach)
+    proved, (lower, upper) = (float(low - reach), float(high + reach)), node_bounds(terms, known)
     return Enclosure(
         (float(low), float(high)), float(drive), *proved, lower.clip(*proved), upper.clip(*proved)
     )

@@ -40,7 +40,7 @@ class Flow(NamedTuple):
         """Return a copy on the first `count` edges. Any that are new are left for `completed` to fill."""
         rest = self.unknown(max(count - len(self.amounts), 0))
         amounts, conductances, exponents = (
-            np.r_[a[:count], b] for a, b in zip(self[:3], rest[:3], strict=True)
+            np.concatenate([a[:count], b]) for a, b in zip(self[:3], rest[:3], strict=True)
         )
         return type(self)(amounts, conductances, exponents, self.log_unit)
 

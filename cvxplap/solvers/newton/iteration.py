@@ -13,6 +13,7 @@ from cvxplap.program import Flow, Program
 from cvxplap.solvers.iterate import Observer
 from cvxplap.solvers.newton.continuation import Continuation
 from cvxplap.solvers.newton.direction import NewtonSystem, Targets
+from cvxplap.solvers.newton.drift import Drift
 from cvxplap.solvers.newton.line_search import step_length
 from cvxplap.solvers.newton.objective import SmoothObjective
 from cvxplap.solvers.newton.pace import Pace, Step
@@ -25,15 +26,10 @@ _NEAR_END = 100  # times the last change, from which on the linear solves are th
 _POOR_START = 0.5, 0.1  # a decrement above the first, or a step below the second: a cold start is quicker
 _FULL_STEP = 0.7
 _LEAST_MOVE = 1e-12  # of the range: a lesser one is rounding
-_STILL = (
-    1e-7  # of the range: an edge that changes less can be frozen, and a later round gives its last digits
-)
+_STILL = 1e-7  # of the range: an edge that changes less is frozen, and a later round gives its last digits
 _LEAST_SPAN, _RUNAWAY = 1e-10, 1e60  # times the first guess at the range, which is 0 for a constant minimizer
-_ZOOM_STEPS, _ZOOM_GAP, _ZOOM_ACCURACY = (
-    200,
-    1e-6,
-    1e-2,
-)  # the most steps, the gap, and the least accuracy of a zoom
+# The most steps, the gap, and the least accuracy of a zoom.
+_ZOOM_STEPS, _ZOOM_GAP, _ZOOM_ACCURACY = 200, 1e-6, 1e-2
 _ZOOM_WORK = 20  # all zooms together may cost this many times the steps that the whole is allowed
 _DEEPEST = 150  # zooms within zooms, well inside Python's limit on recursion
 
@@ -135,9 +131,9 @@ class Newton:
         self._is_warm = start is not None
         self.path = Continuation(self.objective.stand_ins, self._is_warm, is_driven(program))
         self._system = NewtonSystem(program, self.objective, self.path)
-        if (
-            self.path.has_kinks
-        ):  # barriers push a little beyond the enclosure, and clipping would undo each step
+        is_open = self.path.has_kinks and enclosure.high == math.inf
+        self._drifts = [Drift(program, side) for side in (1, -1) if is_open]
+        if self.path.has_kinks:  # barriers push a little beyond the enclosure, and clipping would undo each step
             self._lower[: program.size] -= 1
             self._upper[: program.size] += 1
         self._measure_span()
@@ -192,6 +188,8 @@ class Newton:
         t = 1.0 if stage.is_quadratic else step_length(objective.along, decrement, stage.p)
         objective.conclude(t > _FULL_STEP)
         np.minimum(np.maximum(self.values + t * step, self._lower), self._upper, out=self.values)
+        for drift in self._drifts:
+            drift.undo(self.values, self.scale, min(stage.softness, 1.0))
         self._measure_span()
         self._flow: Flow | None = None
         self._last_step, moves = step, np.abs(step[:size])
@@ -210,11 +208,8 @@ class Newton:
 
     def _finish(self, aim: Aim, least_move: float) -> bool:
         """Zoom in on what the converged energy cannot see, and say whether there was work left for it."""
-        loose, firm = (
-            (np.abs(self._last_step[: self.program.size]) > max(least_move, _LEAST_MOVE * self.span))
-            | self._system.flat_nodes(),
-            None,
-        )
+        moving = np.abs(self._last_step[: self.program.size]) > max(least_move, _LEAST_MOVE * self.span)
+        loose, firm = moving | self._system.flat_nodes(), None
         if not aim.confirms:
             step = self._last_step.copy()
             step[: self.program.size][self._system.flat_nodes()] = np.nan

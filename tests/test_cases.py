@@ -5,7 +5,7 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from cvxplap.cli import main
-from cvxplap.files.cases import check_cases, read_answer
+from cvxplap.files.exchange import check_cases, read_answer
 
 
 def solve_linear_problem(path):

@@ -9,7 +9,7 @@ import pytest
 from scipy.io import loadmat, savemat
 
 import cvxplap as cl
-from cvxplap.files.cases import check_cases, export_cases
+from cvxplap.files.exchange import check_cases, export_cases
 from cvxplap.testing import assert_minimizer
 from cvxplap.validation import Case
 from cvxplap.validation.feasibility import find_breach

@@ -8,9 +8,9 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from cvxplap.answers.filling import is_problem, takes_problems
 from cvxplap.answers.history import History
 from cvxplap.answers.loop import Goal, answer
-from cvxplap.answers.problems import is_problem, takes_problems
 from cvxplap.answers.second_opinion import with_second_opinion
 from cvxplap.answers.solution import ConvergenceError, Solution
 from cvxplap.arrays import Floats, as_count, as_number, tolerates_underflow

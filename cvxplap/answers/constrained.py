@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxplap.answers.multipliers import Dual, Point, Solver
+from cvxplap.answers.dual_function import Dual, Point, Solver
 from cvxplap.arrays import Floats
 from cvxplap.certificates.multipliers import NO_BOUND, furthest, gap_to, least, prove_constrained_bound
 from cvxplap.logs import exp, log

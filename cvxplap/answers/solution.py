@@ -114,9 +114,8 @@ class Solution:
     @cached_property
     def _balanced(self) -> Flow:
         if self.dual is not None and (self.model.rows is not None or self.model.curved):
-            fractions, doublings = np.frexp(
-                self.dual.amounts
-            )  # it balances only together with the multipliers
+            # It balances only together with the multipliers.
+            fractions, doublings = np.frexp(self.dual.amounts)
             return self.dual._replace(amounts=fractions, exponents=self.dual.exponents + doublings)
         with np.errstate(all="ignore"):
             balanced = None if self.dual is None else balance(self.model.program, self.dual)

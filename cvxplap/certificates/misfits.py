@@ -77,9 +77,8 @@ def _misfits(
         # At an end of its range the flow also fits every difference beyond. No flow at all is a least end.
         at_capacity = ((states == AT_MOST) | (states == AT_LEAST)) & (sizes > 0)
         if function.degree > 1:
-            too_short += (
-                4 * doubt * longest
-            )  # the true end may lie that far above the one that the flow meets
+            # The true end may lie that far above the one that the flow meets.
+            too_short += 4 * doubt * longest
         misfits = np.where(at_capacity, too_short, np.where(states == INSIDE, misfits, too_long))
         misfits[states == OUTSIDE] = np.inf
         if function.is_linear:

@@ -121,7 +121,10 @@ def route(
     leaves, parents, places = _peel(heads[tree], tails[tree], size)
     is_cut = np.zeros(len(tree), np.bool_)
     for turn, leaf in enumerate(leaves):  # a leaf's edge must bring in all that leaves it
-        for ahead in (leaves[min(turn + _AHEAD, len(leaves) - 1)], parents[min(turn + _AHEAD, len(leaves) - 1)]):
+        for ahead in (
+            leaves[min(turn + _AHEAD, len(leaves) - 1)],
+            parents[min(turn + _AHEAD, len(leaves) - 1)],
+        ):
             prefetch(sums, np.int64(ahead) * sums.shape[1] + middle)
         for column in range(sums.shape[1]):
             sums[parents[turn], column] += sums[leaf, column]

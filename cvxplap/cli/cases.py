@@ -44,7 +44,7 @@ def _exponents(text: str) -> tuple[float, float]:
 
 
 def _export(args: argparse.Namespace) -> int:
-    from cvxplap.files.cases import export_cases
+    from cvxplap.files.exchange import export_cases
     from cvxplap.validation import catalogue
 
     cases = catalogue(model=args.model, p=args.p, min_nodes=args.min_nodes, max_nodes=args.max_nodes)
@@ -56,7 +56,7 @@ def _export(args: argparse.Namespace) -> int:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from cvxplap.files.cases import check_cases
+    from cvxplap.files.exchange import check_cases
 
     report = check_cases(args.folder, args.tol)
     print(report)

@@ -6,21 +6,17 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, as_floats, frozen
-from cvxplap.models import Labels, Model
+from cvxplap.arrays import Floats, frozen
+from cvxplap.models import Labels
 from cvxplap.models.formulas import as_text, sum_formula
-from cvxplap.models.model import Report, read_values
-from cvxplap.program import Program, Total
-from cvxplap.program.rows import Rows
-from cvxplap.rounding import ROUNDING
-from cvxplap.validation.feasibility import row_misses
+from cvxplap.models.outer import Outer
+from cvxplap.models.rescaled import Rescaled
+from cvxplap.program import Program
+from cvxplap.program.rows import Rows, row_misses
 
 if TYPE_CHECKING:
     import cvxpy as cp
-
-    from cvxplap.models.reading.outer import Outer
 
 
 class Statement(NamedTuple):
@@ -28,51 +24,21 @@ class Statement(NamedTuple):
 
     variables: Sequence[tuple[str, tuple[int, ...]]]
     scales: Floats | None
-    outer: "Outer"
+    outer: Outer
 
 
-class Restored(Model):
+class Restored(Rescaled):
     """A saved problem. Values have the variable's shape, and those of several variables are flat."""
 
     def __init__(self, program: Program, statement: Statement, rows: Rows | None, caveat: str) -> None:
-        self.statement, self.rows, self.caveat = statement, rows, caveat
+        self.statement, self.rows = statement, rows
         variables, scales, outer = statement
-        self.shape = variables[0][1] if len(variables) == 1 else (program.size,)
-        self._scales = np.ones(program.size) if scales is None else scales
+        super().__init__(variables[0][1] if len(variables) == 1 else (program.size,), scales, outer, caveat)
         fixed = np.flatnonzero(program.imposed)
         self.labels = Labels(frozen(fixed), frozen(program.known[fixed] * self._scales[fixed]))
         self.p, self.formula = program.degrees[1], sum_formula(program, *outer)
         self.program = program
         self.refuse_if_ill_posed()
-
-    def read_values(self, values: ArrayLike, name: str = "values") -> Floats:
-        if (array := as_floats(values, name)).shape != self.shape:
-            raise ValueError(f"{name} must have shape {self.shape}, not {array.shape}.")
-        return read_values(array.ravel(), array.size, name).reshape(self.shape)
-
-    def to_nodes(self, values: Floats) -> Floats:
-        return values.ravel() / self._scales
-
-    def from_nodes(self, own: Floats) -> Floats:
-        return (own * self._scales).reshape(self.shape)
-
-    def widen(self, error_bound: float, values: Floats) -> float:
-        if self.caveat:
-            return math.inf
-        if self.statement.scales is None:
-            return error_bound
-        stretched = error_bound * np.abs(self._scales).max() * (1 + ROUNDING)
-        return float(stretched + ROUNDING * np.abs(values).max())
-
-    def report(self, objective: Total, lower_bound: Total, gap: float) -> Report:
-        return self.statement.outer.report(objective, lower_bound, gap)
-
-    def total(self, values: Floats) -> Total:
-        """Return what is minimized, without its constant."""
-        return self.statement.outer.varying(super().total(values))
-
-    def objective(self, values: ArrayLike) -> float:
-        return self.statement.outer.value(self.total(self.read_values(values)))
 
     def violation(self, values: Floats) -> float:
         """Return the largest miss of a constraint. The level of a part that nothing holds is none."""

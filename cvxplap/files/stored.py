@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from cvxplap.answers import ConvergenceError, Solution, certify, reference, solve
 from cvxplap.answers.calls import as_model
-from cvxplap.answers.problems import is_problem
+from cvxplap.answers.filling import is_problem
 from cvxplap.arrays import frozen
 from cvxplap.files.stored_models import model_variables, read_model
 from cvxplap.files.stored_problems import is_stated

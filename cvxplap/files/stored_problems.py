@@ -34,7 +34,7 @@ def problem_variables(model: Any) -> dict[str, Any]:
         variables, scales, outer = model.statement
     else:
         variables = [(each.name(), each.shape) for each in model.variables]
-        scales, outer = model._reading.scales, model._reading.outer
+        scales, outer = model.scales, model.outer
     return {
         **program_variables(model.program),
         "variables": json.dumps([[name, list(map(int, shape))] for name, shape in variables]),
@@ -47,7 +47,7 @@ def problem_variables(model: Any) -> dict[str, Any]:
 
 def read_problem(stored: Variables, n: int) -> Restored:
     """Build such a model again."""
-    from cvxplap.models.reading.outer import Outer
+    from cvxplap.models.outer import Outer
 
     outer = Outer(**{name: read_finite(stored, f"objective_{name}", 1).item() for name in _OUTER})
     if abs(outer.sign) != 1 or outer.shift < 0 or outer.exponent <= 0:

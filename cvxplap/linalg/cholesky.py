@@ -52,10 +52,8 @@ def _eliminate(
 ) -> tuple[Floats, Floats]:
     """Return the factor's rows, with their signs changed, and the inverse of its diagonal."""
     n = len(starts) - 1
-    rows, pivots = (
-        np.zeros(offsets[n]),
-        leaks[:n].copy(),
-    )  # until its turn, a pivot holds the way to the ground
+    # Until its turn, a pivot holds the way to the ground.
+    rows, pivots = (np.zeros(offsets[n]), leaks[:n].copy())
     for node in range(n):
         for edge in range(starts[node], starts[node + 1]):
             if tails[edge] == n:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 MOST_NAMED = 5  # nodes, in a message
 
 
-class Report(NamedTuple):
+class Appraisal(NamedTuple):
     """What a `Solution` says about the objective, in the user's terms."""
 
     objective: float
@@ -67,9 +67,9 @@ class Model:
         """Turn a bound on the error of the nodes into one on the user's `values`."""
         return error_bound
 
-    def report(self, objective: Total, lower_bound: Total, gap: float) -> Report:
+    def report(self, objective: Total, lower_bound: Total, gap: float) -> Appraisal:
         """Turn what is proved about the program's objective into the user's terms."""
-        return Report(float(objective), lower_bound.rounded_down(), gap)
+        return Appraisal(float(objective), lower_bound.rounded_down(), gap)
 
     def nodes_as(self, f: "cp.Expression") -> "list[cp.Constraint]":
         """Return the curved constraints on an expression for the program's own nodes."""

@@ -122,10 +122,6 @@ class ConeProgram:
             rows, part.units, np.log(term.weights) + term.log_factor - self.log_unit, encoding
         )
 
-    def stiffness(self) -> float:
-        """Return the largest coefficient of `move`. Past about 1e8, a solver's "optimal" means nothing."""
-        return max((self.step / part.lengths.min() for part in self.parts), default=1.0)
-
     def flow(self, values: Floats) -> Flow:
         """Return the solver's dual on each edge and, where it has none, the derivative at `values`."""
         program = self.program

@@ -39,10 +39,12 @@ class Flow(NamedTuple):
     def resized(self, count: int) -> Self:
         """Return a copy on the first `count` edges. Any that are new are left for `completed` to fill."""
         rest = self.unknown(max(count - len(self.amounts), 0))
-        amounts, conductances, exponents = (
-            np.concatenate([a[:count], b]) for a, b in zip(self[:3], rest[:3], strict=True)
+        return type(self)(
+            np.append(self.amounts[:count], rest.amounts),
+            np.append(self.conductances[:count], rest.conductances),
+            np.append(self.exponents[:count], rest.exponents),
+            self.log_unit,
         )
-        return type(self)(amounts, conductances, exponents, self.log_unit)
 
     def in_unit(self, log_unit: float) -> Self:
         """Return a copy of the same flow, to rounding, in another unit."""

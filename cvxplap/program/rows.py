@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import scipy.sparse as sp
 
 from cvxplap.arrays import Floats, Mask
@@ -26,3 +27,11 @@ class Budget(NamedTuple):
     limit: float
     place: int
     slope: float
+
+
+def row_misses(rows: Rows | None, own: Floats) -> Floats:
+    """Return for each row the least distance that some node must move to meet it, or a negative number."""
+    if rows is None:
+        return np.empty(0)
+    excess = (rows.matrix @ own - rows.limits) / abs(rows.matrix).sum(axis=1)
+    return np.where(rows.is_equality, np.abs(excess), excess)

@@ -14,7 +14,7 @@ from cvxplap.program.functions.function import POWER, SECOND_ORDER
 from cvxplap.program.posedness import is_grounded
 from cvxplap.solvers import newton
 from cvxplap.solvers.iterate import Iterate, Request
-from cvxplap.solvers.newton.iteration import Aim, Budget, Minimizer
+from cvxplap.solvers.newton.iteration import Aim, Allowance, Minimizer
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -84,7 +84,7 @@ def estimate(program: Program) -> Floats:
     if not program.is_sum or not is_grounded(program):
         return program.feasible(np.full(len(program.known), sum(program.enclosure.levels) / 2))
     shift = program.exact_shift()
-    minimizer = Minimizer(program.shifted(shift), None, Budget(_ESTIMATE_STEPS, len(program.edges[0])))
+    minimizer = Minimizer(program.shifted(shift), None, Allowance(_ESTIMATE_STEPS, len(program.edges[0])))
     with np.errstate(all="ignore"):
         minimizer.run(_ESTIMATE)
         return program.feasible(minimizer.result(snaps=True)[0] + shift)

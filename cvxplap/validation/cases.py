@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxplap.answers import ConvergenceError, Solution, reference
 from cvxplap.answers.calls import as_model
-from cvxplap.answers.problems import is_problem
+from cvxplap.answers.filling import is_problem
 from cvxplap.arrays import as_count, as_floats, frozen, tolerates_underflow
 from cvxplap.models import Model
 from cvxplap.models.names import GRAPH_MODELS

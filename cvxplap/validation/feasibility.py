@@ -7,7 +7,7 @@ import numpy as np
 from cvxplap.answers import Solution
 from cvxplap.arrays import Floats
 from cvxplap.models import Model
-from cvxplap.program.rows import Rows
+from cvxplap.program.rows import row_misses
 
 # Solvers that take labels and bounds as constraints meet them only so well, as a share of the range.
 SLACK = 1e-8
@@ -43,14 +43,6 @@ def repaired(exact: Solution, values: Floats, unit: float) -> Floats:
         # `feasible` also pulls wild values into the enclosure, which would flatter their objective.
         near = program.feasible(near).clip(near - SLACK * unit, near + SLACK * unit)
     return model.from_nodes(program.own(near))
-
-
-def row_misses(rows: Rows | None, own: Floats) -> Floats:
-    """Return for each row the least distance that some node must move to meet it, or a negative number."""
-    if rows is None:
-        return np.empty(0)
-    excess = (rows.matrix @ own - rows.limits) / abs(rows.matrix).sum(axis=1)
-    return np.where(rows.is_equality, np.abs(excess), excess)
 
 
 def _with_labels(exact: Solution, values: Floats) -> Floats:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.answers.problems import is_problem
+from cvxplap.answers.filling import is_problem
 from cvxplap.arrays import Floats, frozen
 from cvxplap.models import Model
 

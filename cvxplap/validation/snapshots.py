@@ -21,11 +21,7 @@ class Snapshot:
     def copy(self) -> Stated:
         """Return the model with empty variables and duals, and with its Parameters at the values that were read."""
         model: Stated = pickle.loads(self._bytes)
-        layout = model._reading.layout
-        # The layout finds its leaves by their ids, which are new.
-        layout.first = dict(zip(map(id, layout.variables), layout.first.values(), strict=True))
-        layout.parameters = {id(pair[0]): pair for pair in layout.parameters.values()}
-        for parameter, value in layout.parameters.values():
+        for parameter, value in model._reading.layout.parameters.values():
             if parameter.value is None or not np.array_equal(dense(parameter.value), value):
                 parameter.value = value.copy()
         # An earlier answer left in them would let a solver pass by doing nothing.

@@ -13,8 +13,8 @@ from cvxpy.atoms.pnorm import Pnorm
 
 from cvxplap.arrays import Floats
 from cvxplap.logs import exp
+from cvxplap.models.outer import Outer
 from cvxplap.models.reading.layout import Layout
-from cvxplap.models.reading.outer import Outer
 from cvxplap.models.reading.summands import has_domain
 from cvxplap.models.reading.tree import bottom_up, dense
 from cvxplap.program import Program

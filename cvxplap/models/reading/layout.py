@@ -30,6 +30,12 @@ class Layout:
         self.first = dict(zip(map(id, self.variables), self._firsts, strict=True))
         self.shape = self.variables[0].shape if len(self.variables) == 1 else (self.size,)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Leaves are found by their ids, which are new in a copy."""
+        self.__dict__.update(state)
+        self.first = dict(zip(map(id, self.variables), self._firsts, strict=True))
+        self.parameters = {id(pair[0]): pair for pair in self.parameters.values()}
+
     def refuse_exotic(self) -> None:
         """Raise ValueError for a variable whose attributes the form cannot hold."""
         for variable in self.variables:

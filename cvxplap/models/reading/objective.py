@@ -9,9 +9,9 @@ import cvxpy as cp
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, joined
+from cvxplap.models.outer import Outer
 from cvxplap.models.reading.affine import Affine, spans
 from cvxplap.models.reading.layout import Layout
-from cvxplap.models.reading.outer import Outer
 from cvxplap.models.reading.summands import Summands, SummandWalk, chosen
 from cvxplap.models.reading.tree import UnreadableError, atom_name
 from cvxplap.program import Power

@@ -10,20 +10,20 @@ import numpy as np
 from cvxpy.reductions.solution import Solution as Outcome
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, Indices, Mask, as_floats, frozen
+from cvxplap.arrays import Floats, Indices, Mask, frozen
 from cvxplap.models.formulas import as_text, sum_formula
 from cvxplap.models.labels import Labels
-from cvxplap.models.model import Model, Report, read_values
+from cvxplap.models.model import Model
+from cvxplap.models.outer import Outer
 from cvxplap.models.reading.budgets import read_budgets
 from cvxplap.models.reading.conditions import Conditions
 from cvxplap.models.reading.duals import affine_duals, as_list, curved_pull
 from cvxplap.models.reading.layout import Layout
-from cvxplap.models.reading.outer import Outer
 from cvxplap.models.reading.placement import Placement
 from cvxplap.models.reading.tree import dense
-from cvxplap.program import Flow, Program, Total
-from cvxplap.program.rows import Budget, Rows
-from cvxplap.rounding import ROUNDING
+from cvxplap.models.rescaled import Rescaled
+from cvxplap.program import Flow, Program
+from cvxplap.program.rows import Budget, Rows, row_misses
 
 _MOST_SHOWN = 4  # variables, in a repr
 
@@ -39,7 +39,7 @@ class Reading(NamedTuple):
     scales: Floats | None = None
 
 
-class Stated(Model):
+class Stated(Rescaled):
     """A CVXPY problem, or a model with further constraints, at the values that its Parameters had when it was read.
 
     Values have the variable's shape. Those of several variables are flat: each in C order, and the variables in the
@@ -72,9 +72,8 @@ class Stated(Model):
         self.problem = origin if isinstance(origin, cp.Problem) else None
         self.base = origin if isinstance(origin, Model) else None
         self.rows, self.curved, self.is_touched = rows, reading.conditions.curved, reading.is_touched
-        self.variables, self.shape, self.caveat = reading.layout.variables, reading.layout.shape, caveat
-        self._reading, self._layout, self._outer = reading, reading.layout, reading.outer
-        self._scales = np.ones(program.size) if reading.scales is None else reading.scales
+        super().__init__(reading.layout.shape, reading.scales, reading.outer, caveat)
+        self.variables, self._reading, self._layout = reading.layout.variables, reading, reading.layout
         fixed = np.flatnonzero(~np.isnan(reading.placed.known))
         self.labels = Labels(frozen(fixed), frozen(self._labels(fixed)))
         self.p, self.formula = (
@@ -99,46 +98,20 @@ class Stated(Model):
             values = np.concatenate([dense(each.value).ravel() for each in self.variables]).reshape(
                 self.shape
             )
-        if (array := as_floats(values, name)).shape != self.shape:
-            raise ValueError(f"{name} must have shape {self.shape}, not {array.shape}.")
-        return read_values(array.ravel(), array.size, name).reshape(self.shape)
-
-    def to_nodes(self, values: Floats) -> Floats:
-        return values.ravel() / self._scales
+        return super().read_values(values, name)
 
     def from_nodes(self, own: Floats) -> Floats:
         values = own * self._scales
-        if self._reading.scales is not None:
+        if self.scales is not None:
             is_kept = own[self.labels.nodes] == self.program.known[self.labels.nodes]
             values[self.labels.nodes[is_kept]] = self.labels.values[is_kept]
         return values.reshape(self.shape)
-
-    def widen(self, error_bound: float, values: Floats) -> float:
-        if self.caveat:
-            return math.inf
-        if self._reading.scales is None:
-            return error_bound
-        return float(
-            error_bound * np.abs(self._scales).max() * (1 + ROUNDING) + ROUNDING * np.abs(values).max()
-        )
-
-    def report(self, objective: Total, lower_bound: Total, gap: float) -> Report:
-        return self._outer.report(objective, lower_bound, gap)
-
-    def total(self, values: Floats) -> Total:
-        """Return what is minimized, without its constant."""
-        return self._outer.varying(super().total(values))
-
-    def objective(self, values: ArrayLike) -> float:
-        return self._outer.value(self.total(self.read_values(values)))
 
     def violation(self, values: Floats) -> float:
         """Return the largest miss of a constraint. That of a row is over the sum of its coefficients' sizes."""
         own, program = self.to_nodes(values), self.program
         misses = [program.violation(program.anchored(own))]
-        if (rows := self.rows or self._reading.placed.rows) is not None:
-            excess = (rows.matrix @ own - rows.limits) / abs(rows.matrix).sum(axis=1)
-            misses.append(np.where(rows.is_equality, np.abs(excess), excess).max())
+        misses.append(row_misses(self.rows or self._reading.placed.rows, own).max(initial=0))
         if self.base is not None:  # the level of its parts belongs to a model, but not to a problem
             misses.append(self.base.violation(own[: self.base.program.size]))
         with np.errstate(all="ignore"):
@@ -151,7 +124,7 @@ class Stated(Model):
     def nodes_as(self, f: cp.Expression) -> list[cp.Constraint]:
         if not self.curved:
             return []
-        f = f if self._reading.scales is None else cp.multiply(self._scales, f)
+        f = f if self.scales is None else cp.multiply(self._scales, f)
         swaps: dict[int, Any] = {
             key: cp.Constant(value) for key, (_, value) in self._layout.parameters.items()
         }
@@ -160,9 +133,7 @@ class Stated(Model):
         return [constraint.tree_copy(swaps) for constraint in self.curved]
 
     def budgets(self) -> list[Budget]:
-        return read_budgets(
-            self.curved, self._layout, self._reading.scales, self.program.known[: self.program.size]
-        )
+        return read_budgets(self.curved, self._layout, self.scales, self.program.known[: self.program.size])
 
     def fill(
         self, values: Floats, flow: Flow | None, multipliers: Floats, curved_duals: Sequence[Any]
@@ -187,7 +158,7 @@ class Stated(Model):
         self, values: Floats, flow: Flow, multipliers: Floats, curved_duals: Sequence[Any]
     ) -> None:
         reading, pull = self._reading, np.zeros(self.program.size)
-        slope = 1.0 if self._outer.is_plain else self._outer.slope(super().total(values))
+        slope = 1.0 if self.outer.is_plain else self.outer.slope(super().total(values))
         if self.curved and self.is_touched[reading.placed.fixed].any():
             pull = curved_pull(self.curved, curved_duals, self._layout) * self._scales
         flow = flow._replace(log_unit=flow.log_unit + math.log(slope)) if 0 < slope < math.inf else flow
@@ -231,7 +202,7 @@ class Stated(Model):
         return self._layout.listed(nodes)
 
     def _formula(self, program: Program) -> str:
-        return sum_formula(program, self._outer.sign, self._outer.constant, *self._outer[2:])
+        return sum_formula(program, self.outer.sign, self.outer.constant, *self.outer[2:])
 
     def __repr__(self) -> str:
         names = [f"{each.name()}{list(each.shape) or ''}" for each in self.variables[:_MOST_SHOWN]]

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _LEAST_SMOOTHING = 1e-18  # of the range: below rounding, but it keeps 0 out of the logarithm
 _EVEN_WEIGHTS = 0.01  # weights within this ratio need not follow the exponent
-_STRAYING = 1.001
+_STRAYING = 1.001  # the ratio of a secant to its tangent, past which its flow cannot be trusted
 _LARGEST_FRACTION = 1024  # beyond, CVXPY's second-order cones would round 1/p to 0
 
 

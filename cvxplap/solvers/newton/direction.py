@@ -14,9 +14,8 @@ from cvxplap.solvers.newton.continuation import Continuation
 from cvxplap.solvers.newton.objective import SmoothObjective
 
 _MOST_ITERATIONS = 100
-_FLAT = 2.0 ** (
-    FLOOR + 60
-)  # a node's curvature, below which the floor under its edges is not lost in rounding
+# A node's curvature, below which the floor under its edges is not lost in rounding.
+_FLAT = 2.0 ** (FLOOR + 60)
 
 # What the last step may leave, as shares of the accuracy and the gap, and the least that rounding allows.
 _LAST_CHANGE, _LAST_DECREMENT, _LAST_RESIDUAL = 0.4, 0.25, 1e-3
@@ -33,7 +32,7 @@ _NEAR_ONE, _RESIDUAL_NEAR_ONE = 1.15, 1e-8
 _FORCING, _TIGHTEST, _LOOSEST, _LOOSEST_BELOW_2, _LOOSEST_WITH_KINKS = 10, 0.1, 0.5, 0.25, 0.03
 
 
-class Targets(NamedTuple):
+class Thresholds(NamedTuple):
     """The iteration ends with a step that moves no value further than `change`, with a lesser `decrement`."""
 
     change: float
@@ -55,7 +54,7 @@ class Targets(NamedTuple):
 
 
 class Direction(NamedTuple):
-    """A Newton step, its decrement relative to the objective, and whether it solves the system to the targets."""
+    """A Newton step, its decrement relative to the objective, and whether it solves the system to the thresholds."""
 
     step: Floats
     decrement: float
@@ -71,7 +70,7 @@ class NewtonSystem:
         self._inverse = Multigrid(self._matrix)
         self._is_grouped = program.is_grouped
 
-    def solve(self, targets: Targets, p: float, *, may_end: bool, thorough: bool) -> Direction:
+    def solve(self, thresholds: Thresholds, p: float, *, may_end: bool, thorough: bool) -> Direction:
         """Return the step at the present point. Only if it `may_end` the iteration is precision sought."""
         objective, matrix, inverse = self._objective, self._matrix, self._inverse
         matrix.assemble(objective.conductances())
@@ -85,21 +84,21 @@ class NewtonSystem:
         )
         for now in islice(iterations, _MOST_ITERATIONS):
             decrement = now.energy / objective.value
-            is_precise = (inverse.is_exact and not self._is_grouped) or self._is_precise(now, targets)
-            is_last = may_end and (self._path.is_linear or targets.met_by(now.size, decrement))
+            is_precise = (inverse.is_exact and not self._is_grouped) or self._is_precise(now, thresholds)
+            is_last = may_end and (self._path.is_linear or thresholds.met_by(now.size, decrement))
             if is_precise or (
-                not is_last and self._is_good_enough(now, targets, decrement if may_end else 1.0)
+                not is_last and self._is_good_enough(now, thresholds, decrement if may_end else 1.0)
             ):
                 break
         self._step[: matrix.n] = now.x[:-1]
         return Direction(self._step, decrement, is_precise and not inverse.is_rough)
 
-    def _is_precise(self, now: Progress, targets: Targets) -> bool:
+    def _is_precise(self, now: Progress, thresholds: Thresholds) -> bool:
         share = _RESIDUAL_NEAR_ONE if self._path.least_p < _NEAR_ONE else 1.0
-        most_energy = min(targets.residual * self._objective.value, share * now.energy)
-        return now.last_size <= targets.change and now.last_energy <= most_energy
+        most_energy = min(thresholds.residual * self._objective.value, share * now.energy)
+        return now.last_size <= thresholds.change and now.last_energy <= most_energy
 
-    def _is_good_enough(self, now: Progress, targets: Targets, decrement: float) -> bool:
+    def _is_good_enough(self, now: Progress, thresholds: Thresholds, decrement: float) -> bool:
         """Stop where the error of the linear solve falls below that of the linearization."""
         loosest = (
             _LOOSEST_WITH_KINKS
@@ -110,7 +109,7 @@ class NewtonSystem:
         )
         share = min(loosest, max(_TIGHTEST, _FORCING * decrement**0.5))
         return (
-            now.last_size <= max(share * now.size, targets.change)
+            now.last_size <= max(share * now.size, thresholds.change)
             and now.last_energy <= share**2 * now.energy
         )
 

@@ -12,11 +12,11 @@ from cvxplap.logs import exp
 from cvxplap.program import Flow, Program
 from cvxplap.solvers.iterate import Observer
 from cvxplap.solvers.newton.continuation import Continuation
-from cvxplap.solvers.newton.direction import NewtonSystem, Targets
+from cvxplap.solvers.newton.direction import NewtonSystem, Thresholds
 from cvxplap.solvers.newton.drift import Drift
 from cvxplap.solvers.newton.line_search import step_length
 from cvxplap.solvers.newton.objective import SmoothObjective
-from cvxplap.solvers.newton.pace import Pace, Step
+from cvxplap.solvers.newton.pace import Move, Pace
 from cvxplap.solvers.newton.scales import guess_scales, is_driven
 from cvxplap.solvers.newton.snapping import snapped
 from cvxplap.solvers.newton.zoom import Zoom, find_unseen
@@ -58,10 +58,10 @@ class Aim(NamedTuple):
     peels: bool = False
 
 
-class Budget:
+class Allowance:
     """The steps that are left to one iteration, and the work that is left to it and all its zooms."""
 
-    def __init__(self, steps: int, edges: int, outer: "Budget | None" = None) -> None:
+    def __init__(self, steps: int, edges: int, outer: "Allowance | None" = None) -> None:
         self.steps, self.step_work = steps, edges + OVERHEAD
         self.depth: int = outer.depth + 1 if outer else 0
         self._work: list[int] = outer._work if outer else [_ZOOM_WORK * steps * self.step_work]
@@ -81,13 +81,13 @@ class Minimizer:
     """Reduces a program, runs Newton's method on what is left, and carries the answer back."""
 
     def __init__(
-        self, program: Program, start: Floats | None, budget: Budget, observe: Observer | None = None
+        self, program: Program, start: Floats | None, allowance: Allowance, observe: Observer | None = None
     ) -> None:
         self._reduction, self._newton = Reduction(program), None
         reduced = self._reduction.program
         if reduced.size and reduced.enclosure.low < reduced.enclosure.high:
             self._newton = Newton(
-                reduced, None if start is None else self._reduction.reduce(start), budget, observe
+                reduced, None if start is None else self._reduction.reduce(start), allowance, observe
             )
 
     @property
@@ -115,9 +115,9 @@ class Newton:
     """The state of the iteration on a reduced program. Its `values` are in units of `scale`."""
 
     def __init__(
-        self, program: Program, start: Floats | None, budget: Budget, observe: Observer | None
+        self, program: Program, start: Floats | None, allowance: Allowance, observe: Observer | None
     ) -> None:
-        self.program, self._budget, self._observe = program, budget, observe
+        self.program, self._allowance, self._observe = program, allowance, observe
         (self.scale, self._log_lengths), enclosure, self.span = guess_scales(program), program.enclosure, 1.0
         self._levels = [level / self.scale for level in enclosure.levels]
         self._lower, self._upper = (
@@ -133,7 +133,9 @@ class Newton:
         self._system = NewtonSystem(program, self.objective, self.path)
         is_open = self.path.has_kinks and enclosure.high == math.inf
         self._drifts = [Drift(program, side) for side in (1, -1) if is_open]
-        if self.path.has_kinks:  # barriers push a little beyond the enclosure, and clipping would undo each step
+        if (
+            self.path.has_kinks
+        ):  # barriers push a little beyond the enclosure, and clipping would undo each step
             self._lower[: program.size] -= 1
             self._upper[: program.size] += 1
         self._measure_span()
@@ -144,10 +146,13 @@ class Newton:
         """Iterate to the aim, and say why it ended."""
         path, pace = self.path, Pace()
         path.aim(aim.gap, aim.accuracy)
-        while self._budget.steps:
-            targets, is_final = Targets.of(aim.gap, aim.accuracy, path.greatest_p, self.span), path.is_final
-            near_end = is_final and (path.is_linear or pace.change < _NEAR_END * targets.change)
-            step = self._step(targets, is_final, near_end)
+        while self._allowance.steps:
+            thresholds, is_final = (
+                Thresholds.of(aim.gap, aim.accuracy, path.greatest_p, self.span),
+                path.is_final,
+            )
+            near_end = is_final and (path.is_linear or pace.change < _NEAR_END * thresholds.change)
+            step = self._step(thresholds, is_final, near_end)
             pace.note(step, is_final, self.span)
             if not self.span < _RUNAWAY:
                 return Stop.DIVERGED
@@ -164,22 +169,25 @@ class Newton:
             if not is_final:
                 continue
             if step.is_precise and (
-                path.is_linear or targets.met_by(max(pace.change, self.objective.stretch()), step.decrement)
+                path.is_linear
+                or thresholds.met_by(max(pace.change, self.objective.stretch()), step.decrement)
             ):
                 return Stop.CONVERGED if self._finish(aim, math.inf) else Stop.OUT_OF_WORK
             elif pace.is_rounding or (pace.is_quiet and not aim.confirms):
-                return Stop.ROUNDING if self._finish(aim, targets.change) else Stop.OUT_OF_WORK
+                return Stop.ROUNDING if self._finish(aim, thresholds.change) else Stop.OUT_OF_WORK
             elif path.greatest_p > 2 and self._zoom(
-                aim, pace.stragglers(step, targets, self._budget.step_work, aim.confirms)
+                aim, pace.stragglers(step, thresholds, self._allowance.step_work, aim.confirms)
             ):
                 pace.slow_steps = 0
         return Stop.MAX_ITER
 
-    def _step(self, targets: Targets, may_end: bool, thorough: bool) -> Step:
-        self._budget.spend()
+    def _step(self, thresholds: Thresholds, may_end: bool, thorough: bool) -> Move:
+        self._allowance.spend()
         objective, stage, size = self.objective, self.path.stage(self.span), self.program.size
         objective.linearize(self.values, stage)
-        step, decrement, is_precise = self._system.solve(targets, stage.p, may_end=may_end, thorough=thorough)
+        step, decrement, is_precise = self._system.solve(
+            thresholds, stage.p, may_end=may_end, thorough=thorough
+        )
         if not math.isfinite(decrement):
             step[:], decrement, is_precise = 0, math.inf, False
         elif may_end:  # a zoom has placed them, or will
@@ -195,7 +203,7 @@ class Newton:
         self._last_step, moves = step, np.abs(step[:size])
         if self._observe:
             self._observe(stage.p, exp(objective.log_value), t * moves.max() / self.span)
-        return Step(moves, decrement, t, is_precise)
+        return Move(moves, decrement, t, is_precise)
 
     def _measure_span(self) -> None:
         (low, high), free = self._levels, self.values[: self.program.size]
@@ -218,18 +226,18 @@ class Newton:
             loose, firm = find_unseen(
                 self.program, self.objective.dual(), self.objective.grips(), is_still, loose, peels=peels
             )
-        return not loose.any() or self._zoom(aim, loose, firm) or self._budget.allows_zoom
+        return not loose.any() or self._zoom(aim, loose, firm) or self._allowance.allows_zoom
 
     def _zoom(self, aim: Aim, loose: Mask, firm: Mask | None = None) -> bool:
         """Solve for some nodes alone, at their own scale, and say whether that was done."""
-        if not loose.any() or not self._budget.allows_zoom:
+        if not loose.any() or not self._allowance.allows_zoom:
             return False
         zoom = Zoom(self.program, *self.answer(), loose, firm)
         if not zoom.is_smaller:
             return False
         shift = zoom.program.exact_shift()
-        budget = Budget(_ZOOM_STEPS, len(zoom.program.edges[0]), self._budget)
-        part = Minimizer(zoom.program.shifted(shift), zoom.start - shift, budget)
+        allowance = Allowance(_ZOOM_STEPS, len(zoom.program.edges[0]), self._allowance)
+        part = Minimizer(zoom.program.shifted(shift), zoom.start - shift, allowance)
         accuracy = min(aim.accuracy * self.scale * self.span / (part.range or math.inf), _ZOOM_ACCURACY)
         if part.run(Aim(_ZOOM_GAP if aim.confirms else aim.gap, accuracy, peels=aim.peels)) is Stop.DIVERGED:
             return False

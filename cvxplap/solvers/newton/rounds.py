@@ -8,7 +8,7 @@ import numpy as np
 from cvxplap.program import Flow, Power, Program
 from cvxplap.program.assembly import Assembly
 from cvxplap.solvers.iterate import Iterate, Request
-from cvxplap.solvers.newton.iteration import Aim, Budget, Minimizer, Stop
+from cvxplap.solvers.newton.iteration import Aim, Allowance, Minimizer, Stop
 from cvxplap.solvers.presolve import log_contrast
 
 _MAX_ITER = 500
@@ -42,7 +42,7 @@ def iterates(program: Program, request: Request) -> Iterator[Iterate]:
     is_trusted = program.is_grouped or _is_mild(program)
     start = None if request.start is None else request.start - shift
     minimizer = Minimizer(
-        program.shifted(shift), start, Budget(max_iter, len(program.edges[0])), request.observe
+        program.shifted(shift), start, Allowance(max_iter, len(program.edges[0])), request.observe
     )
     gap, accuracy = request.gap, request.accuracy
     if not is_trusted:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from cvxplap.logs import exp, log, log_sum
-from cvxplap.models.model import Report
+from cvxplap.models.model import Appraisal
 from cvxplap.program import Total
 from cvxplap.rounding import ROUNDING
 
@@ -51,7 +51,7 @@ class Outer(NamedTuple):
             return 0.0
         return self.exponent * exp(self.log_scale + (self.exponent - 1) * log_inner)
 
-    def report(self, total: Total, lower_bound: Total, gap: float) -> Report:
+    def report(self, total: Total, lower_bound: Total, gap: float) -> Appraisal:
         """Carry a proof about S over to the objective."""
         objective, least = self.varying(total), self.varying(lower_bound)
         if not self.is_plain:
@@ -63,6 +63,6 @@ class Outer(NamedTuple):
         if self.constant:
             bound = math.nextafter(bound + self.constant, -math.inf)
         if self.sign > 0:
-            return Report(self.value(objective), bound, gap)
+            return Appraisal(self.value(objective), bound, gap)
         reached = self.value(objective)
-        return Report(reached, math.nextafter(reached - exp(objective.log_doubt), -math.inf), gap, -bound)
+        return Appraisal(reached, math.nextafter(reached - exp(objective.log_doubt), -math.inf), gap, -bound)

@@ -1,0 +1,49 @@
+"""A model whose program differs from the user's problem by a scale on each node and a function of the sum."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cvxplap.arrays import Floats, as_floats
+from cvxplap.models.model import Appraisal, Model, read_values
+from cvxplap.models.outer import Outer
+from cvxplap.program import Total
+from cvxplap.rounding import ROUNDING
+
+
+class Rescaled(Model):
+    """The user's values, of this `shape`, are `scales` times the nodes'. `outer` gives the user's objective."""
+
+    def __init__(self, shape: tuple[int, ...], scales: Floats | None, outer: Outer, caveat: str) -> None:
+        self.shape, self.scales, self.outer, self.caveat = shape, scales, outer, caveat
+        self._scales = np.ones(math.prod(shape)) if scales is None else scales
+
+    def read_values(self, values: ArrayLike, name: str = "values") -> Floats:
+        if (array := as_floats(values, name)).shape != self.shape:
+            raise ValueError(f"{name} must have shape {self.shape}, not {array.shape}.")
+        return read_values(array.ravel(), array.size, name).reshape(self.shape)
+
+    def to_nodes(self, values: Floats) -> Floats:
+        return values.ravel() / self._scales
+
+    def from_nodes(self, own: Floats) -> Floats:
+        return (own * self._scales).reshape(self.shape)
+
+    def widen(self, error_bound: float, values: Floats) -> float:
+        if self.caveat:
+            return math.inf
+        if self.scales is None:
+            return error_bound
+        stretched = error_bound * np.abs(self.scales).max() * (1 + ROUNDING)
+        return float(stretched + ROUNDING * np.abs(values).max())
+
+    def report(self, objective: Total, lower_bound: Total, gap: float) -> Appraisal:
+        return self.outer.report(objective, lower_bound, gap)
+
+    def total(self, values: Floats) -> Total:
+        """Return what is minimized, without its constant."""
+        return self.outer.varying(super().total(values))
+
+    def objective(self, values: ArrayLike) -> float:
+        return self.outer.value(self.total(self.read_values(values)))

@@ -10,9 +10,7 @@ from cvxplap.logs import LOG_2, exp, log
 from cvxplap.program import Flow, Program
 from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage, Supply
 
-_LOG_MOST_RESCALING = (
-    100  # a dual from a step that lowered the objective by more than this is of no use anyway
-)
+_LOG_MOST_RESCALING = 100  # the dual of a step that lowered the objective by more is of no use
 
 
 class SmoothObjective:

@@ -152,3 +152,14 @@ def test_only_p_may_be_infinite():
         cl.Penalized(path(2), [0, 1], q=math.inf)
     with pytest.raises(ValueError, match="p must be"):
         cl.Constrained(path(2), [0, 1], -math.inf)
+
+
+def test_a_whole_constant_is_reported_whole():
+    assert cl.solve(cl.Constrained(path(3), {0: 0, 2: 6}, math.inf)).objective == 3
+
+
+def test_labels_that_give_way_at_q_1_are_judged_by_the_objective():
+    model = cl.Penalized(path(5), {0: 0, 4: 10}, math.inf, q=1)
+    cl.testing.assert_minimizer(model, np.arange(5.0) + 1)
+    with pytest.raises(AssertionError, match="objective can fall"):
+        cl.testing.assert_minimizer(model, np.arange(5.0) / 2)

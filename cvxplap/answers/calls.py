@@ -72,6 +72,7 @@ def solve(
     max_iter = None if max_iter is None else as_count(max_iter, "max_iter")
     if constraints is not None:
         return _solve_under(model, constraints, solver=solver, tol=tol, max_iter=max_iter, polish=polish)
+    tol /= model.gap_growth
     guess = None if start is None else program.anchored(model.to_nodes(model.read_values(start, "start")))
     gap = tol if solver == "newton" else min(tol, DEFAULT_GAP)
     with History() as history:

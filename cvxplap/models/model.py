@@ -67,6 +67,11 @@ class Model:
         """Turn a bound on the error of the nodes into one on the user's `values`."""
         return error_bound
 
+    @property
+    def gap_growth(self) -> float:
+        """The factor by which `report` can raise a gap."""
+        return 1.0
+
     def report(self, objective: Total, lower_bound: Total, gap: float) -> Appraisal:
         """Turn what is proved about the program's objective into the user's terms."""
         return Appraisal(float(objective), lower_bound.rounded_down(), gap)

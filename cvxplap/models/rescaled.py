@@ -38,6 +38,10 @@ class Rescaled(Model):
         stretched = error_bound * np.abs(self.scales).max() * (1 + ROUNDING)
         return float(stretched + ROUNDING * np.abs(values).max())
 
+    @property
+    def gap_growth(self) -> float:
+        return max(self.outer.exponent, 1.0)
+
     def report(self, objective: Total, lower_bound: Total, gap: float) -> Appraisal:
         return self.outer.report(objective, lower_bound, gap)
 

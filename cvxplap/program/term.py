@@ -16,6 +16,7 @@ from cvxplap.program.functions import Function
 from cvxplap.rounding import ROUNDING, log_factor_error
 
 _BLOCK = 32768  # groups whose temporary arrays stay in the cache: fresh memory is slow to touch
+_PLAIN_DIGITS = 12
 _LOG_COUNT = 12  # above the logarithm of a block, by which a typical summand can lie below the largest
 
 
@@ -27,7 +28,10 @@ class Total(NamedTuple):
     log_doubt: float = -math.inf
 
     def __float__(self) -> float:
-        return math.copysign(exp(self.log_size + log(abs(self.share))), self.share)
+        number = exp(log_number := self.log_size + log(abs(self.share)))
+        # Several numbers share a logarithm. Of those, 3 is likelier than 3.0000000000000004.
+        short = float(f"{number:.{_PLAIN_DIGITS}g}")
+        return math.copysign(short if log(short) == log_number else number, self.share)
 
     def rounded_down(self) -> float:
         """Return a float that is not above share · exp(log_size)."""

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from cvxplap.answers import Solution, certify
 from cvxplap.arrays import Floats
-from cvxplap.program import Program
+from cvxplap.program import Power, Program
 from cvxplap.validation.cases import Case
 from cvxplap.validation.feasibility import contrast, find_breach, repaired
 from cvxplap.validation.mistakes import find_mistakes, objective_excess
@@ -139,8 +139,10 @@ def _may_have_many_answers(program: Program) -> bool:
 
     If all are, the minimizer is unique, and a small gap must not stand in for a missing bound on the values.
     """
-    if program.extension is not None:  # p = inf asks for one particular minimizer
-        return False
+    if (
+        program.extension is not None
+    ):  # p = inf asks for one particular extension, but q = 1 leaves its labels open
+        return any(term.function == Power(1) for term in program.terms)
     is_strict = np.repeat(
         [term.function.degree > 1 and not term.function.is_bounded for term in program.terms],
         [len(term.heads) for term in program.terms],

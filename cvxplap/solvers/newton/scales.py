@@ -25,7 +25,9 @@ def guess_scales(program: Program) -> tuple[float, list[float]]:
     if len(program.terms) > 1:
         sources = [_log_force(term, 0.0) for term in program.terms if term.function.is_linear]
         driven = [
-            _log_stretch(term, max(sources)) for term in program.terms if sources and term.function.degree > 1
+            _log_stretch(term, max(sources) - _log_sharing(term, program.size))
+            for term in program.terms
+            if sources and term.function.degree > 1
         ]
         data = max(data, min(exp(min(driven, default=-math.inf)), _LARGEST))
     log_span = math.log(data := data or abs(high) or 1.0)
@@ -46,3 +48,10 @@ def _log_stretch(term: Term, log_force: float) -> float:
         log_force - term.log_factor - math.log(term.weights.max()), math.log(term.function.slopes[1])
     )
     return term.function.log_inverse(np.array([log_load]), 1)[0]
+
+
+def _log_sharing(term: Term, size: int) -> float:
+    """A node's edges share its source. Near p = 1, forgetting that would overstate the range by many decades."""
+    return max(math.log(2 * (term.weights / term.weights.max()).sum() / size), 0.0) * (
+        term.function.degree < 2
+    )

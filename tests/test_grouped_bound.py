@@ -2,6 +2,7 @@
 
 from functools import cache
 
+import cvxpy as cp
 import mpmath as mp
 import numpy as np
 import pytest
@@ -104,3 +105,13 @@ def test_no_values_or_flow_make_the_bound_wrong(name):
     for flow in flows(exact.dual, rng):
         for values in perturbed(exact.values, 1, rng):
             assert_checked_soundly(model, values, flow, truth, DOUBT)
+
+
+def test_the_total_variation_of_an_image_is_proved_by_its_gap():
+    """Each row is a step from 0 to 1, whose sides come together by the weight over twice their width."""
+    image, f = np.tile([0.0, 0, 1, 1], (4, 1)), cp.Variable((4, 4))
+    rises = cp.vstack([cp.vec(cp.diff(f, axis=1), "C"), cp.vec(f[:, 1:] - f[::-1, 1:], "C")])
+    exact = cl.reference(
+        cp.Problem(cp.Minimize(0.4 * cp.sum(cp.norm(rises, axis=0)) + cp.sum_squares(f - image)))
+    )
+    assert np.abs(exact.values - (0.1 + 0.8 * image)).max() <= exact.error_bound <= 1e-5

@@ -241,3 +241,37 @@ def test_a_level_that_one_side_holds_stays_at_its_bound(p, bound, side):
     model = cl.Constrained(path(5), {}, p, source={0: side, 4: -side}, **{bound: 3})
     ramp = (1 / p) ** (1 / (p - 1)) * np.arange(4, -1, -1)
     assert cl.solve(model).values == pytest.approx(3 + side * ramp, abs=1e-5)
+
+
+Y = np.sin(np.arange(10.0))
+UNLABELED = {
+    "total variation in a ball": lambda f: (cp.tv(f), [cp.norm(f - Y) <= 0.5]),
+    "an energy in a ball": lambda f: (cp.sum_squares(cp.diff(f)), [cp.norm1(f - Y) <= 1]),
+    "two means": lambda f: (cp.sum(cp.abs(cp.diff(f)) ** 3), [Y @ f == 1, cp.sum(f) == 2]),
+    "a source in a ball": lambda f: (cp.sum_squares(cp.diff(f)) - Y @ f, [cp.norm(f) <= 1]),
+    "a source and a mean": lambda f: (cp.sum_squares(cp.diff(f)) - Y @ f, [cp.sum(f) == 0]),
+    "a linear cost on a simplex": lambda f: (0.01 * cp.tv(f) + Y @ f, [cp.sum(f) == 1, f >= 0]),
+    "a norm in a ball": lambda f: (cp.norm(f - Y), [cp.norm(f) <= 1]),
+    "a norm and a row": lambda f: (cp.pnorm(cp.diff(f), 3), [f[0] == 0, cp.sum(f) == 3]),
+}
+
+
+@pytest.mark.parametrize("kind", UNLABELED)
+def test_rows_and_balls_hold_a_level_and_give_their_duals(kind):
+    cost, constraints = UNLABELED[kind](cp.Variable(10))
+    problem = cp.Problem(cp.Minimize(cost), constraints)
+    with warnings.catch_warnings(action="ignore"):
+        optimum = problem.solve("CLARABEL", tol_gap_abs=1e-11, tol_gap_rel=1e-11, tol_feas=1e-11)
+    dual, solution = constraints[0].dual_value, cl.solve(problem)
+    assert solution.objective == pytest.approx(optimum, rel=1e-7)
+    assert solution.lower_bound <= optimum + 1e-9
+    assert constraints[0].dual_value == pytest.approx(dual, rel=1e-3)
+
+
+@pytest.mark.parametrize("p", [1.5, 3, 12])
+def test_a_mean_shares_out_a_source_that_does_not_balance(p):
+    """The flow along a path is the running sum of the source less its mean."""
+    f, flow = cp.Variable(10), np.cumsum(Y - Y.mean())[:-1]
+    cl.solve(cp.Problem(cp.Minimize(cp.sum(cp.abs(cp.diff(f)) ** p) - Y @ f), [cp.mean(f) == 4]))
+    truth = np.r_[0, -np.cumsum(np.sign(flow) * np.abs(flow / p) ** (1 / (p - 1)))]
+    assert f.value == pytest.approx(truth - truth.mean() + 4, abs=1e-6)

@@ -9,6 +9,7 @@ from cvxplap.arrays import Floats
 from cvxplap.certificates import Distance, Gap, balance, prove_distance, prove_gap
 from cvxplap.certificates.extension import prove_extension_error
 from cvxplap.certificates.gap import DEPTH
+from cvxplap.certificates.residuals import bound_from_gap
 from cvxplap.program import Program
 from cvxplap.solvers.iterate import Iterate
 
@@ -42,6 +43,9 @@ def check(program: Program, iterate: Iterate, *, pointwise: bool) -> Checked:
         if iterate.shift and (values - iterate.shift != near_zero).any():
             last_digit = math.ulp(np.abs(values[program.free]).max())
             distance = distance._replace(bound=math.nextafter(distance.bound + last_digit, math.inf))
+        is_weak = distance.bound == math.inf and program.is_grouped and not program.violation(values)
+        if is_weak and (bound := bound_from_gap(program, gap)) < math.inf:
+            distance = Distance(bound, is_unique=True)
         if program.centring is not None:
             distance = distance._replace(bound=program.centring.widen(distance.bound, values))
     return Checked(iterate, values, gap, distance)

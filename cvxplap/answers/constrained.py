@@ -10,26 +10,25 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxplap.answers.dual_function import Dual, Point, Solver
+from cvxplap.answers.witnesses import Loss, bounds_from, plane_error, with_plane
 from cvxplap.arrays import Floats
-from cvxplap.certificates.multipliers import NO_BOUND, furthest, gap_to, least, prove_constrained_bound
+from cvxplap.certificates.confinement import furthest
+from cvxplap.certificates.multipliers import NO_BOUND, gap_to, least
 from cvxplap.logs import exp, log
 from cvxplap.models import Model
 from cvxplap.program import Program, Total
-from cvxplap.program.enclosure import node_bounds
 from cvxplap.program.lagrangian import Multipliers
-from cvxplap.program.posedness import is_grounded
-from cvxplap.program.rows import Rows
+from cvxplap.program.rows import Budget, Rows
 from cvxplap.solvers.conic_constraints import Attempt, Constraints
 from cvxplap.solvers.iterate import Iterate, Request
-from cvxplap.solvers.tangents import ATOM_ERROR, Plane, tangent_plane
+from cvxplap.solvers.tangents import tangent_plane
 
 _EXACT = 1e-10  # of the range: by so much polished values may miss a constraint
+_AMPLE = 0.1  # times tol: a gap that no further proof need improve
 _LEEWAY = 10  # times tol, of the range: by so much a conic solver's may
 # Where a cost grows only linearly, the best multipliers fill a cut to its capacity. These logarithms leave room.
 _HOLDBACKS = -1e-10, -2e-9
-_POLISHED = (
-    "The gap is proved by multipliers. The values minimize their Lagrangian, with no proved error bound."
-)
+_POLISHED = "Multipliers prove the lower bound. No error bound is proved under rows or curved constraints."
 
 
 class Search:
@@ -39,13 +38,9 @@ class Search:
         program = self.program = model.program
         self.model, self.request = model, request
         self.rows = model.rows or Rows(sp.csr_array((0, program.size)), np.empty(0), np.empty(0, bool))
-        # Newton's method needs a sum, in which something holds the level of every node.
-        self._is_solvable = is_grounded(program) and program.is_sum
-        self.budgets = model.budgets() if self._is_solvable else []
-        self.side, self.dual = (
-            Constraints(program, self.rows, model.nodes_as),
-            Dual(program, self.rows, self.budgets, solve),
-        )
+        self.budgets = model.budgets() if program.is_sum else []
+        self.side = Constraints(program, self.rows, model.nodes_as)
+        self.dual = Dual(program, self.rows, self.budgets, solve)
         self._bound = (
             NO_BOUND if any(term.function.is_linear for term in program.terms) else Total(0.0, -math.inf)
         )
@@ -54,7 +49,7 @@ class Search:
         """Try no multiplier, then one alone, and then a conic solver's."""
         start = self.program.feasible(self.program.known)
         with suppress(ArithmeticError):
-            if self._is_solvable:
+            if self.program.is_sum:
                 start = (free := self.dual.at(np.zeros(len(self.dual.is_equality)), 0.0)).values
                 yield from self._polished(start, free)
                 broken = np.flatnonzero(np.where(self.dual.is_equality, free.misses != 0, free.misses > 0))
@@ -64,10 +59,10 @@ class Search:
         start = self.side.nearest(start)
         for attempt in self.side.attempts(solver, start, self.request.max_iter):
             yield from self._from_conic(attempt)
-        advice = "max_iter" if self.request.max_iter else "tol"
-        stopped = (
-            f"No feasible answer of {solver} was proved to it. Raise {advice}, or loosen the constraints."
+        advice = (
+            "Raise max_iter" if self.request.max_iter else "Raise tol, or give each variable finite bounds"
         )
+        stopped = f"No feasible answer of {solver} was proved to it. {advice}."
         gap = gap_to(self._bound, self.program.objective(start))._replace(relative=math.inf)
         yield Iterate(
             start,
@@ -83,11 +78,7 @@ class Search:
     def _polished(self, values: Floats, point: Point, **names: Any) -> Iterator[Iterate]:
         """Take the bound that a point proves, and yield values that go with it if they are feasible."""
         multipliers, count = point.multipliers, len(self.program.edges[0])
-        self._raise_bound(
-            prove_constrained_bound(
-                self.program, self.rows, self.budgets, multipliers, point.values, point.flow
-            )
-        )
+        self._prove(self.rows, self.budgets, point)
         if self.side.hold(values, _EXACT * self.program.spread(values)):
             duals = [
                 np.zeros(each.dual_variables[0].shape)
@@ -107,7 +98,7 @@ class Search:
         spent = [max(float(np.sum(attempt.duals[each.place])), 0) * each.slope for each in self.budgets]
         if iterate.stopped and self.request.max_iter:
             return
-        if self._is_solvable and self.request.polish:
+        if self.program.is_sum and self.request.polish:
             with suppress(ArithmeticError):
                 point = self.dual.polish(np.r_[attempt.multipliers, spent], attempt.log_unit, iterate.values)
                 yield from self._polished(
@@ -133,25 +124,34 @@ class Search:
         program, (values, flow) = self.program, attempt.iterate[:2]
         assert flow is not None
         own, f = values[: program.size], cp.Variable(program.size)
-        rows, sizes, log_loss = self.rows, attempt.multipliers, -math.inf
+        rows, sizes, loss = self.rows, attempt.multipliers, None
         if plane := tangent_plane(self.model.nodes_as(f), attempt.duals, f, own):
-            rows, sizes = _with_plane(rows, plane, own), np.r_[sizes, 1.0]
-            log_loss = log(_loss(plane, program, values)) + attempt.log_unit
-        dual, witnesses = Dual(program, rows, [], self.dual.solve), []
-        has_capacities = any(
-            term.function.degree == 1 and not term.function.is_linear for term in program.terms
-        )
+            reach = furthest(program, rows, self.budgets, values)
+            rows, sizes = with_plane(rows, plane, own), np.r_[sizes, 1.0]
+            log_error = log(plane_error(plane, program, values, reach))
+            loss = Loss(log_error + attempt.log_unit, program.objective(values))
+        has_capacities = any(t.function.degree == 1 and not t.function.is_linear for t in program.terms)
         for log_share in (0, *_HOLDBACKS) if has_capacities else (0,):
-            multipliers = Multipliers(sizes, np.empty(0), attempt.log_unit + log_share).plain()
-            witnesses.append((multipliers, values, flow._replace(log_unit=flow.log_unit + log_share)))
+            if self._is_proved(values):
+                return
+            log_unit, dual = attempt.log_unit + log_share, Dual(program, rows, [], self.dual.solve)
+            multipliers = Multipliers(sizes, np.empty(0), log_unit).plain()
+            scaled = flow._replace(log_unit=flow.log_unit + log_share)
+            self._prove(rows, [], Point(multipliers, values, scaled, self.dual.misses(own)), loss)
             with suppress(ArithmeticError):
-                if self._is_solvable and log_share:
-                    witnesses.append(dual.at(sizes, attempt.log_unit + log_share)[:3])
-                elif self._is_solvable and plane:
-                    witnesses.append(dual.polish(sizes, attempt.log_unit, values)[:3])
-        for witness in witnesses:
-            bound = prove_constrained_bound(program, rows, [], *witness)
-            self._raise_bound(least([bound, Total(-1.0, log_loss)]))
+                if program.is_sum and (log_share or plane) and not self._is_proved(values):
+                    point = dual.at(sizes, log_unit) if log_share else dual.polish(sizes, log_unit, values)
+                    self._prove(rows, [], point, loss)
+
+    def _is_proved(self, values: Floats) -> bool:
+        return gap_to(self._bound, self.program.objective(values)).relative <= _AMPLE * self.request.tol
+
+    def _prove(self, rows: Rows, budgets: list[Budget], point: Point, loss: Loss | None = None) -> None:
+        """Raise the bound by a point, until that is ample."""
+        for bound in bounds_from(self.program, rows, budgets, point):
+            self._raise_bound(bound if loss is None else loss.taken_from(bound))
+            if self._is_proved(point.values):
+                return
 
     def _raise_bound(self, bound: Total) -> None:
         if (
@@ -163,23 +163,6 @@ class Search:
     def _with_gap(self, iterate: Iterate, multipliers: Floats, duals: list[Any]) -> Iterate:
         gap = gap_to(self._bound, self.program.objective(iterate.values))
         return iterate._replace(is_settled=True, gap=gap, multipliers=multipliers, curved_duals=tuple(duals))
-
-
-def _with_plane(rows: Rows, plane: Plane, own: Floats) -> Rows:
-    """Add the plane as a row. It is a little flatter, so that an error in a slope matters only downhill."""
-    slopes = plane.slopes * (1 - 2 * ATOM_ERROR)
-    matrix = sp.csr_array(sp.vstack([rows.matrix, slopes[None]]))
-    return Rows(matrix, np.r_[rows.limits, slopes @ own - plane.height], np.r_[rows.is_equality, False])
-
-
-def _loss(plane: Plane, program: Program, values: Floats) -> float:
-    """Bound by how much values that are feasible, and no worse than these, can break that row."""
-    lower, upper = node_bounds(program.terms, program.known)
-    downhill = np.where(plane.slopes > 0, (values - lower)[: program.size], (upper - values)[: program.size])
-    reach = 4 * np.minimum(furthest(program, values)[: program.size], np.abs(downhill))
-    reach += math.log2(program.size + 1) * np.abs(values[: program.size])  # the rounding of the row's limit
-    steep = plane.slopes != 0
-    return ATOM_ERROR * (np.abs(plane.slopes[steep]) @ reach[steep] + plane.size)
 
 
 def _without_faint_penalties(program: Program, values: Floats, leeway: float) -> Floats:

@@ -127,7 +127,7 @@ def _why_unproved(model: Model, checked: Checked) -> str:
             f"Every value is within {bound:.1e} of one minimizer."
         )
     if any(term.width > 1 and term.function.degree == 1 for term in program.terms):
-        return "No bound on the values is proved for a sum of norms at p = 1."
+        return "No bound on the values is proved for norms at p = 1, unless squares tie every node to a fixed value."
     if program.degrees[0] == 1:
         return "The minimizer need not be unique, and no bound on the values is proved."
     return "No bound on the values could be proved in floating-point arithmetic."

@@ -8,21 +8,17 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import scipy.sparse as sp
 
-from cvxplap.arrays import Floats, joined
+from cvxplap.arrays import Floats
 from cvxplap.certificates.balance import OUTSIDE, balance
 from cvxplap.certificates.gap import Gap, prove_gap
-from cvxplap.certificates.residuals import distances_from_fixed
 from cvxplap.logs import exp, log, log_sum
-from cvxplap.program import Flow, Power, Program, Steepest, Total
+from cvxplap.program import Flow, Program, Steepest, Total
 from cvxplap.program.lagrangian import Multipliers, lagrangian
 from cvxplap.program.rows import Budget, Rows
 from cvxplap.rounding import ROUNDING, UNIT, enclose_sum, log_factor_error, two_product
 
 NO_BOUND = Total(-math.inf, 0.0)
-_LOG_SHORTEST = -600  # a length is rounded up to this, so that its edge stays stored
-_DOUBLINGS = 50
 
 
 def prove_constrained_bound(
@@ -127,44 +123,3 @@ def gap_to(bound: Total, objective: Total) -> Gap:
     if objective.above(bound) < 0:  # the values miss their constraints by a little
         bound = objective
     return Gap(objective, bound, objective.above(bound) + exp(objective.log_doubt - objective.log_size))
-
-
-def furthest(program: Program, values: Floats) -> Floats:
-    """Bound, for each node, the distance between `values` and any others with no larger an objective.
-
-    Powers confine both, within the cost that the other terms leave them. With a linear term, that is so up to a
-    range at which the powers cost more than the linear term can gain.
-    """
-    curved = Total.of([term.total(values) for term in program.terms if not term.function.is_linear])
-    log_pull = log_sum(
-        log(term.weights.sum()) + term.log_factor for term in program.terms if term.function.is_linear
-    )
-    log_cost = curved.log_size + math.log(2)
-    for _ in range(_DOUBLINGS):
-        reach = _reach(program, log_cost)
-        log_gain = (
-            log_pull + log(8 * (reach.max() + np.ptp(program.known[~program.free])))
-            if log_pull > -math.inf
-            else -math.inf
-        )
-        if log_gain <= log_cost:
-            return np.where(program.free, 3 * (reach + np.ptp(program.known[~program.free])), 0)
-        log_cost = log_gain + 1
-    return np.full(len(values), np.inf)
-
-
-def _reach(program: Program, log_cost: float) -> Floats:
-    """Bound the distance of each value from a fixed one, if no summand costs more than this."""
-    lengths = []
-    for term in program.terms:
-        longest = np.full(term.differences.shape, np.inf)
-        if type(term.function) in (Power, Steepest):
-            logs = (log_cost - term.log_factor - np.log(term.weights)) / term.function.degree
-            longest[:] = np.exp(logs.clip(_LOG_SHORTEST)) * (
-                1 if term.spacing is None else np.abs(term.spacing)
-            )
-        lengths.append(longest.ravel() + np.abs(term.upward()[2]))
-    (heads, tails), length = program.edges, joined(lengths)
-    kept = length < np.inf
-    links = sp.csr_array((length[kept], (heads[kept], tails[kept])), shape=(len(program.known),) * 2)
-    return distances_from_fixed(program, links)

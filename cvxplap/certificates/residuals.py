@@ -15,9 +15,10 @@ import scipy.sparse as sp
 
 from cvxplap.arrays import Floats, Indices, joined
 from cvxplap.certificates.balance import BalancedFlow, by_group, log_loads
+from cvxplap.certificates.gap import Gap
 from cvxplap.certificates.misfits import factor_doubts, log_radius
-from cvxplap.logs import LOG_2
-from cvxplap.program import Program, Term
+from cvxplap.logs import LOG_2, log, log_sum
+from cvxplap.program import Power, Program, Term
 from cvxplap.program.differences import norms
 from cvxplap.rounding import ROUNDING
 
@@ -78,6 +79,18 @@ def bound_from_residuals(program: Program, values: Floats, balanced: BalancedFlo
     return _MARGIN * float(bound)
 
 
+def bound_from_gap(program: Program, gap: Gap) -> float:
+    """Bound the error of exactly feasible values by their gap, of which each square takes w ‖e‖²."""
+    conductances = [
+        np.where(term.function == Power(2), np.log(term.weights) + term.log_factor, -np.inf)
+        - 2 * np.log(np.abs(np.ones((1, 1)) if term.spacing is None else term.spacing))
+        for term in program.terms
+    ]
+    log_excess = log(gap.relative) + log_sum([gap.objective.log_size, gap.objective.log_doubt])
+    with np.errstate(all="ignore"):
+        return _MARGIN * float(np.exp((log_excess + _log_resistance(program, joined(conductances))) / 2))
+
+
 def _log_residuals(
     term: Term, z: Floats, amounts: Floats, exponents: Indices, log_unit: float, doubt: float
 ) -> Floats:
@@ -102,16 +115,18 @@ def _log_resistance(program: Program, log_conductances: Floats) -> float:
     network = sp.csr_array((conductances, program.edges), shape=(len(program.known),) * 2)
     network.eliminate_zeros()
     network.data = 1 / network.data
-    return float(np.log(distances_from_fixed(program, network).max()) - top)
+    return float(np.log(_distances_from_fixed(program, network).max()) - top)
 
 
 def _longest_path(program: Program, log_lengths: Floats) -> float:
     kept = log_lengths < np.inf
     lengths, ends = np.exp(log_lengths[kept]) + _TINY, tuple(end[kept] for end in program.edges)
-    return distances_from_fixed(program, sp.csr_array((lengths, ends), shape=(len(program.known),) * 2)).max()
+    return _distances_from_fixed(
+        program, sp.csr_array((lengths, ends), shape=(len(program.known),) * 2)
+    ).max()
 
 
-def distances_from_fixed(program: Program, lengths: sp.csr_array) -> Floats:
+def _distances_from_fixed(program: Program, lengths: sp.csr_array) -> Floats:
     """Return the length of the shortest path from each node to a fixed one."""
     from scipy.sparse.csgraph import dijkstra
 

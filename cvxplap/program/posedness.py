@@ -13,14 +13,16 @@ from cvxplap.rounding import ROUNDING
 
 def is_grounded(program: Program) -> bool:
     """Whether terms that are not linear connect every free node to a fixed one."""
-    terms, names = (
-        [t for t in program.terms if not t.function.is_linear],
-        np.arange(1, len(program.known) + 1) * program.free,
-    )
-    heads, tails = (
-        names[joined([getattr(term, end) for term in terms], np.int32)] for end in ("heads", "tails")
-    )
-    return not label_components(len(names) + 1, heads, tails)[names].any()
+    return not floating_parts(program).any()
+
+
+def floating_parts(program: Program) -> Indices:
+    """Number from 1 the parts that they leave afloat. All other nodes get 0."""
+    terms = [term for term in program.terms if not term.function.is_linear]
+    names = np.arange(1, len(program.known) + 1) * program.free
+    heads, tails = joined([t.heads for t in terms], np.int32), joined([t.tails for t in terms], np.int32)
+    parts = label_components(len(names) + 1, names[heads], names[tails])[np.r_[0, names]]
+    return np.unique(parts, return_inverse=True)[1][1:]
 
 
 def find_runaway_part(program: Program) -> tuple[Indices, int] | None:

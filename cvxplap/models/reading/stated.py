@@ -158,7 +158,7 @@ class Stated(Rescaled):
         self, values: Floats, flow: Flow, multipliers: Floats, curved_duals: Sequence[Any]
     ) -> None:
         reading, pull = self._reading, np.zeros(self.program.size)
-        slope = 1.0 if self.outer.is_plain else self.outer.slope(super().total(values))
+        slope = 1.0 if self.outer.is_plain else self.outer.slope(Model.total(self, values))
         if self.curved and self.is_touched[reading.placed.fixed].any():
             pull = curved_pull(self.curved, curved_duals, self._layout) * self._scales
         flow = flow._replace(log_unit=flow.log_unit + math.log(slope)) if 0 < slope < math.inf else flow

@@ -206,7 +206,8 @@ def test_curved_constraints_are_restated_on_the_nodes_with_the_parameters_that_w
     f, g, radius = cp.Variable(N), cp.Variable((2, 3)), cp.Parameter(value=1.0)
     model = read(WHOLE["normalized rows"](f) + cp.sum_squares(g), [ball := cp.norm(g[0] - f[:3]) <= radius])
     nodes = cp.Variable(N + 6, value=np.random.default_rng(0).normal(size=N + 6))
-    f.value, g.value = nodes.value[:N], nodes.value[N:].reshape(2, 3)
+    values = model.from_nodes(nodes.value)
+    f.value, g.value = values[:N], values[N:].reshape(2, 3)
     expected, radius.value = ball.expr.value, 5.0
     assert model.nodes_as(nodes)[0].expr.value == pytest.approx(expected)
 

@@ -40,5 +40,7 @@ def split(log_number: float) -> tuple[float, int]:
 
 def split_each(logs: Floats) -> tuple[Floats, np.ndarray]:
     """Return arrays m and k with m · 2^k = exp(logs)."""
-    doublings = np.nan_to_num(logs / LOG_2, neginf=0).clip(-_MOST_DOUBLINGS, _MOST_DOUBLINGS).astype(np.int32)
+    doublings = (
+        np.where(logs > -np.inf, logs / LOG_2, 0).clip(-_MOST_DOUBLINGS, _MOST_DOUBLINGS).astype(np.int32)
+    )
     return np.exp(logs - doublings * LOG_2), doublings

@@ -41,7 +41,7 @@ def balance(program: Program, flow: Flow, depth: float = math.inf) -> BalancedFl
     names = np.arange(1, len(program.known) + 1, dtype=np.uint32) * program.free
     heads, tails = (gather(names, ends) for ends in program.edges)
     size, wanted = len(names) + 1, np.count_nonzero(names)
-    hint = _pinned(program, flow) if any(map(has_ends, program.terms)) else flow
+    hint = _pinned(program, flow) if (is_limited := any(map(has_ends, program.terms))) else flow
     ends = [int(_capacities(term, hint.log_unit)[1].min()) for term in program.terms if _has_capacity(term)]
     lowest_end = min(ends, default=math.inf) - 2  # a fraction may be as low as a quarter
     for _ in range(_RETRIES):
@@ -52,6 +52,9 @@ def balance(program: Program, flow: Flow, depth: float = math.inf) -> BalancedFl
         kept = max(min(depth, _MOST_LIMBS // size * routing.LIMB), min(top - lowest_end, _ALL_DOUBLES))
         base = int(max(least, top - kept)) - routing.DIGITS
         is_cut = routing.route(heads, tails, flow.amounts, flow.exponents, tree, size, base, top)
+        if not is_limited:
+            states = np.full(len(heads), INSIDE, np.int8)
+            break
         states = _states(program, flow, tree[is_cut])
         overloaded = tree[states[tree] == OUTSIDE]
         if not overloaded.size or not hint.conductances[overloaded].any():
@@ -121,8 +124,6 @@ def _pinned(program: Program, flow: Flow) -> Flow:
 def _states(program: Program, flow: Flow, cut: Indices) -> Indices:
     """Place each flow in its range. On the edges `cut` it is larger than its digits say."""
     states = np.zeros(len(flow.amounts), np.int8)
-    if not any(map(has_ends, program.terms)):
-        return states
     is_cut: Mask = np.zeros(len(states), bool)
     is_cut[cut] = True
     for term, *parts in zip(

@@ -61,7 +61,7 @@ class GraphModel(Model):
         """Set the program, in which the labels `held` are imposed or, given q and λ, are a penalty."""
         graph, energy = self.graph, energy_term(self.graph, self.p)
         source, lower, upper = (
-            self.extras.get(name, np.broadcast_to(absent, graph.n))
+            self.extras.get(name, np.full(graph.n, absent))
             for name, absent in (("source", 0.0), ("lower", -math.inf), ("upper", math.inf))
         )
         self.unreached = find_unreached(graph, held)

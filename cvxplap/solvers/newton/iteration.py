@@ -138,6 +138,7 @@ class Newton:
         ):  # barriers push a little beyond the enclosure, and clipping would undo each step
             self._lower[: program.size] -= 1
             self._upper[: program.size] += 1
+        self._may_stray = self.path.has_kinks or enclosure[2:4] != enclosure.levels
         self._measure_span()
         if self._is_warm and self.path.least_p < 2:  # the smoothing goes by the objective
             self.objective.linearize(self.values, self.path.stage(self.span))
@@ -175,10 +176,10 @@ class Newton:
                 return Stop.CONVERGED if self._finish(aim, math.inf) else Stop.OUT_OF_WORK
             elif pace.is_rounding or (pace.is_quiet and not aim.confirms):
                 return Stop.ROUNDING if self._finish(aim, thresholds.change) else Stop.OUT_OF_WORK
-            elif path.greatest_p > 2 and self._zoom(
-                aim, pace.stragglers(step, thresholds, self._allowance.step_work, aim.confirms)
-            ):
-                pace.slow_steps = 0
+            elif path.greatest_p > 2 and pace.slow_steps:
+                stragglers = pace.stragglers(step, thresholds, self._allowance.step_work, aim.confirms)
+                if self._zoom(aim, stragglers):
+                    pace.slow_steps = 0
         return Stop.MAX_ITER
 
     def _step(self, thresholds: Thresholds, may_end: bool, thorough: bool) -> Move:
@@ -198,7 +199,8 @@ class Newton:
         np.minimum(np.maximum(self.values + t * step, self._lower), self._upper, out=self.values)
         for drift in self._drifts:
             drift.undo(self.values, self.scale, min(stage.softness, 1.0))
-        self._measure_span()
+        if self._may_stray:
+            self._measure_span()
         self._flow: Flow | None = None
         self._last_step, moves = step, np.abs(step[:size])
         if self._observe:

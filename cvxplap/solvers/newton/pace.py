@@ -10,7 +10,7 @@ from cvxplap.linalg.multigrid import OVERHEAD
 from cvxplap.solvers.newton.direction import Thresholds
 
 # Newton's method does far better than this rate once it is that close.
-_SLOW_RATE, _SLOW_DECREMENT = (0.3, 1e-3)
+_SLOW_RATE, _SLOW_DECREMENT = 0.3, 1e-3
 _SLOW_STEPS = 3
 _ROUNDING_CHANGE = 1e-13
 _QUIET_DECREMENT, _QUIET_STEPS = 1e-12, 4

@@ -53,7 +53,7 @@ def balance(program: Program, flow: Flow, depth: float = math.inf) -> BalancedFl
         base = int(max(least, top - kept)) - routing.DIGITS
         is_cut = routing.route(heads, tails, flow.amounts, flow.exponents, tree, size, base, top)
         if not is_limited:
-            states = np.full(len(heads), INSIDE, np.int8)
+            states: Indices = np.full(len(heads), INSIDE, np.int8)
             break
         states = _states(program, flow, tree[is_cut])
         overloaded = tree[states[tree] == OUTSIDE]

@@ -74,10 +74,7 @@ class Dual:
 
     def misses(self, own: Floats) -> Floats:
         """Return each constraint's left side less its limit."""
-        spent = [
-            float(each.program.objective(np.r_[own, each.program.known[len(own) :]])) - each.limit
-            for each in self.budgets
-        ]
+        spent = [float(each.spent(own)) - each.limit for each in self.budgets]
         return np.r_[self.rows.matrix @ own - self.rows.limits, spent]
 
     def search(self, free: Point, which: int) -> tuple[Floats, Point]:

@@ -20,10 +20,8 @@ from cvxplap.program.posedness import floating_parts
 from cvxplap.program.rows import Budget, Rows
 from cvxplap.solvers.tangents import ATOM_ERROR, Plane
 
-_TETHER_COSTS = (
-    1e-12,
-    1e-9,
-)  # of the objective: the first suits Newton's flows, and the second a conic solver's
+# Of the objective: the first suits Newton's flows, and the second a conic solver's.
+_TETHER_COSTS = 1e-12, 1e-9
 _REFINEMENTS = 3  # each gains 16 digits, and a confinement can be that loose near p = 1
 _TETHER_GRIPS = 1e-300, math.inf  # as conductances: it takes the imbalance of a whole part, or of each node
 

@@ -31,8 +31,7 @@ def furthest(program: Program, rows: Rows, budgets: Sequence[Budget], values: Fl
     own, direct = values[: program.size], _by_bounds(program, rows, values)
     for budget in budgets:
         if not any(term.function.is_linear for term in budget.program.terms):
-            spent = budget.program.objective(np.r_[own, budget.program.known[program.size :]])
-            links = _links(budget.program, max(log(budget.limit), spent.log_size))
+            links = _links(budget.program, max(log(budget.limit), budget.spent(own).log_size))
             direct = np.minimum(direct, _along(links, direct))
     log_pull = log_sum(log(t.weights.sum()) + t.log_factor for t in program.terms if t.function.is_linear)
     # On the way to values whose powers cost more lie some at which they cost just this, which no source can pay for.

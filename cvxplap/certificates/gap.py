@@ -31,18 +31,8 @@ class Gap(NamedTuple):
     relative: float
 
 
-def prove_gap(
-    program: Program,
-    values: Floats,
-    flow: BalancedFlow | None,
-    *,
-    enclosed: bool = True,
-    loss: Total | None = None,
-) -> Gap:
-    """Bound how far the objective at `values`, which must meet the fixed ones, is above the least possible.
-
-    Constraints outside the program void its enclosure, and may lower the bound by a `loss`.
-    """
+def prove_gap(program: Program, values: Floats, flow: BalancedFlow | None) -> Gap:
+    """Bound how far the objective at `values`, which must meet the fixed ones, is above the least possible."""
     totals = [term.total(values) for term in program.terms]
     objective = Total.of(totals)
     curved = [total for total, term in zip(totals, program.terms, strict=True) if not term.function.is_linear]
@@ -55,8 +45,8 @@ def prove_gap(
     if not program.free.any():
         return Gap(objective, Total(objective.over(log_unit) - noise, log_unit), 0.0)
     with np.errstate(all="ignore"):
-        proved = -math.inf if flow is None else _dual_value(program, values, flow, log_unit, enclosed)
-    proved = proved - (loss.over(log_unit) if loss else 0) if proved < math.inf else -math.inf  # or NaN
+        proved = -math.inf if flow is None else _dual_value(program, values, flow, log_unit)
+    proved = proved if proved < math.inf else -math.inf  # or NaN
     excess = max(cost.over(log_unit) + exp(cost.log_doubt - log_unit) - proved, 0.0)
     lower_bound, size = objective.over(log_unit) - noise - excess, exp(objective.log_size - log_unit) - noise
     if is_positive and not proved > 0:
@@ -66,9 +56,7 @@ def prove_gap(
     return Gap(objective, Total(lower_bound, log_unit), excess and (excess / size if size > 0 else math.inf))
 
 
-def _dual_value(
-    program: Program, values: Floats, balanced: BalancedFlow, log_unit: float, enclosed: bool
-) -> float:
+def _dual_value(program: Program, values: Floats, balanced: BalancedFlow, log_unit: float) -> float:
     """Bound Σ J·z − Σ w φ*(J / w) from below, over the terms that are not linear."""
     flow, parts = balanced.flow, [0.0]
     factor, doublings = split(flow.log_unit - log_unit)
@@ -82,7 +70,7 @@ def _dual_value(
             sizes = norms(slopes)
             doubt = log_factor_error(term.log_factor) + log_factor_error(flow.log_unit)
             loads = log_loads(block, sizes, scales, flow.log_unit, doubt, 1)
-            lengths = _conjugate_lengths(program, block, slopes[0], loads, states[0, groups], enclosed)
+            lengths = _conjugate_lengths(program, block, slopes[0], loads, states[0, groups])
             scales = scales + doublings
             pairing, error = enclose_sum(np.ldexp(slopes * block.differences(values), scales).ravel())
             conjugates = np.ldexp(np.where(sizes > 0, sizes * lengths, 0), scales)
@@ -92,15 +80,13 @@ def _dual_value(
     return total - abs(total) * (log_factor_error(flow.log_unit) + ROUNDING * abs(log_unit))
 
 
-def _conjugate_lengths(
-    program: Program, term: Term, signs: Floats, loads: Floats, states: Indices, enclosed: bool
-) -> Floats:
+def _conjugate_lengths(program: Program, term: Term, signs: Floats, loads: Floats, states: Indices) -> Floats:
     """Bound φ*(y) / |y| from above, for the slopes y = ±exp(loads).
 
     If no difference of some minimizer exceeds R, then φ* may be continued with the slope R from any point on.
     That tames it near p = 1, and keeps it finite where a flow is outside its range.
     """
-    function, (low, high) = term.function, program.enclosure[2:4] if enclosed else (-math.inf, math.inf)
+    function, (low, high) = term.function, program.enclosure[2:4]
     log_most = math.log(function.slopes[1])
     if has_ends(term):
         loads = np.where(states == OUTSIDE, loads, np.minimum(loads, log_most))

@@ -49,10 +49,9 @@ def prove_constrained_bound(
     ]
     for budget, multiplier in zip(budgets, multipliers.budgets, strict=True):
         if multiplier > 0:
-            spent = budget.program.objective(np.r_[own, budget.program.known[program.size :]])
             parts += [
                 _scaled(part, math.log(multiplier) + multipliers.log_unit)
-                for part in (spent, _total(-budget.limit))
+                for part in (budget.spent(own), _total(-budget.limit))
             ]
     return least(parts)
 

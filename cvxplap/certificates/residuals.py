@@ -54,12 +54,11 @@ def bound_from_residuals(program: Program, values: Floats, balanced: BalancedFlo
         allowed.append((log_weights + log_curvatures + 2 * log_radii)[counts & (log_radii < np.inf)])
         if term.function.degree == 1 and counts.any():
             return math.inf
-        log_spacing = np.log(np.abs(np.ones((1, 1)) if term.spacing is None else term.spacing))
+        log_spacing = _log_spacing(term)
         conductances.append(np.where(counts, log_weights + log_curvatures, -np.inf) - 2 * log_spacing)
         own_growths = np.where(counts, log_growth, -np.inf)
-        if (
-            p == 1 and term.width == 1 and term.function.is_even
-        ):  # |z| grows from 0 by the room that its flow leaves
+        # |z| grows from 0 by the room that its flow leaves.
+        if p == 1 and term.width == 1 and term.function.is_even:
             loads = log_loads(term, np.abs(slopes[0][0]), slopes[1], flow.log_unit, doubt, 1)
             own_growths = np.where((z[0] == 0) & (loads < 0), np.log(-np.expm1(loads)), -np.inf)
         growths.append(log_weights + own_growths - p * log_spacing)
@@ -83,12 +82,16 @@ def bound_from_gap(program: Program, gap: Gap) -> float:
     """Bound the error of exactly feasible values by their gap, of which each square takes w ‖e‖²."""
     conductances = [
         np.where(term.function == Power(2), np.log(term.weights) + term.log_factor, -np.inf)
-        - 2 * np.log(np.abs(np.ones((1, 1)) if term.spacing is None else term.spacing))
+        - 2 * _log_spacing(term)
         for term in program.terms
     ]
     log_excess = log(gap.relative) + log_sum([gap.objective.log_size, gap.objective.log_doubt])
     with np.errstate(all="ignore"):
         return _MARGIN * float(np.exp((log_excess + _log_resistance(program, joined(conductances))) / 2))
+
+
+def _log_spacing(term: Term) -> Floats:
+    return np.zeros((1, 1)) if term.spacing is None else np.log(np.abs(term.spacing))
 
 
 def _log_residuals(

@@ -1,19 +1,26 @@
 """A model whose program differs from the user's problem by a scale on each node and a function of the sum."""
 
 import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, as_floats
+from cvxplap.arrays import Floats, Mask, as_floats
 from cvxplap.models.model import Appraisal, Model, read_values
 from cvxplap.models.outer import Outer
-from cvxplap.program import Total
+from cvxplap.program import Program, Total
 from cvxplap.rounding import ROUNDING
+
+if TYPE_CHECKING:
+    import cvxpy as cp
 
 
 class Rescaled(Model):
     """The user's values, of this `shape`, are `scales` times the nodes'. `outer` gives the user's objective."""
+
+    is_touched: Mask  # the nodes that rows and curved constraints hold
 
     def __init__(self, shape: tuple[int, ...], scales: Floats | None, outer: Outer, caveat: str) -> None:
         self.shape, self.scales, self.outer, self.caveat = shape, scales, outer, caveat
@@ -51,3 +58,25 @@ class Rescaled(Model):
 
     def objective(self, values: ArrayLike) -> float:
         return self.outer.value(self.total(self.read_values(values)))
+
+    def refuse_if_ill_posed(self, values: Floats | None = None, program: Program | None = None) -> None:
+        """Rows and curved constraints may hold back the nodes that they touch, so those are not blamed."""
+        known = self.program.known.copy()
+        known[np.flatnonzero(self.is_touched & self.program.free[: self.program.size])] = 0
+        held = replace(self.program, known=known) if self.is_touched.any() else self.program
+        if values is not None or any(term.function.is_linear for term in held.terms):
+            super().refuse_if_ill_posed(values, held)
+
+    def to_cvxpy(self) -> "tuple[cp.Problem, cp.Expression]":
+        import cvxpy as cp
+
+        problem, f = super().to_cvxpy()
+        further = self.nodes_as(f)
+        if self.rows is not None:
+            excess, is_equality = self.rows.matrix @ f - self.rows.limits, self.rows.is_equality
+            further += [excess <= 0, *([excess[is_equality] >= 0] if is_equality.any() else [])]
+        values = cp.reshape(cp.multiply(self._scales, f), self.shape, order="C")
+        return cp.Problem(problem.objective, problem.constraints + further), values
+
+    def sum_by_label(self, on_nodes: Floats) -> Floats:
+        return on_nodes[self.labels.nodes] / self._scales[self.labels.nodes]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.sparse as sp
 
-from cvxplap.arrays import Floats, Mask
+from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs import Graph
 from cvxplap.program.centring import Centring
 
@@ -37,11 +37,18 @@ def place_components(
     if not is_open.any():
         return known, None
     nodes, parts = nodes[is_open[parts]], (np.cumsum(is_open) - 1)[parts[is_open[parts]]]
-    # The pin takes up what rounding has left of the sum, which changes the largest source least.
-    by_size = np.lexsort((-np.abs(source[nodes]), parts))
-    pins = nodes[by_size[np.unique(parts[by_size], return_index=True)[1]]]
+    members, pins = pin_parts(nodes, parts, source)
     known[pins] = 0
-    members = sp.csr_array((np.ones(len(nodes)), (nodes, parts)), shape=(graph.n, len(pins)))
     weights = graph.affinities / graph.affinities.max()
     degrees = np.bincount(graph.heads, weights, graph.n) + np.bincount(graph.tails, weights, graph.n)
     return known, Centring(members, degrees.astype(float), pins, levels[firsts][is_open])
+
+
+def pin_parts(nodes: Indices, parts: Indices, source: Floats) -> tuple[sp.csr_array, Indices]:
+    """Return the matrix of each part's members, and the node at which to pin each.
+
+    The pin takes up what rounding has left of the source's sum, which changes the largest source least.
+    """
+    by_size = np.lexsort((-np.abs(source[nodes]), parts))
+    pins = nodes[by_size[np.unique(parts[by_size], return_index=True)[1]]]
+    return sp.csr_array((np.ones(len(nodes)), (nodes, parts)), shape=(len(source), len(pins))), pins

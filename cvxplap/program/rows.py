@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from cvxplap.arrays import Floats, Mask
 from cvxplap.program.program import Program
+from cvxplap.program.term import Total
 
 
 class Rows(NamedTuple):
@@ -27,6 +28,10 @@ class Budget(NamedTuple):
     limit: float
     place: int
     slope: float
+
+    def spent(self, own: Floats) -> Total:
+        """Return the sum at these values of the own nodes."""
+        return self.program.objective(np.r_[own, self.program.known[len(own) :]])
 
 
 def row_misses(rows: Rows | None, own: Floats) -> Floats:

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
 from cvxplap.answers import Solution, certify
 from cvxplap.arrays import Floats
 from cvxplap.program import Power, Program
+from cvxplap.program.posedness import is_grounded
 from cvxplap.validation.cases import Case
 from cvxplap.validation.feasibility import contrast, find_breach, repaired
 from cvxplap.validation.mistakes import find_mistakes, objective_excess
@@ -139,18 +138,11 @@ def _may_have_many_answers(program: Program) -> bool:
 
     If all are, the minimizer is unique, and a small gap must not stand in for a missing bound on the values.
     """
-    if (
-        program.extension is not None
-    ):  # p = inf asks for one particular extension, but q = 1 leaves its labels open
+    # p = inf asks for one particular extension, but q = 1 leaves its labels open.
+    if program.extension is not None:
         return any(term.function == Power(1) for term in program.terms)
-    is_strict = np.repeat(
-        [term.function.degree > 1 and not term.function.is_bounded for term in program.terms],
-        [len(term.heads) for term in program.terms],
-    )
-    heads, tails = (ends[is_strict] for ends in program.edges)
-    links = sp.coo_array((np.ones(len(heads)), (heads, tails)), shape=(len(program.known),) * 2)
-    parts = connected_components(links, directed=False)[1]
-    return not np.isin(parts, parts[~program.free]).all()
+    strict = [term for term in program.terms if term.function.degree > 1 and not term.function.is_bounded]
+    return not is_grounded(replace(program, terms=tuple(strict)))
 
 
 def _judge_objective(exact: Solution, values: Floats, gap: float, tol: float) -> tuple[Verdict, str]:

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from cvxplap.arrays import Floats, Indices, Mask, joined
 from cvxplap.graphs.edges import label_components
-from cvxplap.models.unlabeled import BALANCED
+from cvxplap.models.unlabeled import BALANCED, pin_parts
 from cvxplap.program import Program
 from cvxplap.program.centring import Centring
 from cvxplap.program.rows import Rows
@@ -25,11 +25,7 @@ def find_floating(program: Program, is_touched: Mask, source: Floats) -> Centrin
     net, gross = (np.bincount(parts, part, len(is_open)) for part in (source, np.abs(source)))
     if not (nodes := np.flatnonzero((is_open & (np.abs(net) <= BALANCED * gross))[parts])).size:
         return None
-    parts = np.unique(parts[nodes], return_inverse=True)[1]
-    # The pin takes up what rounding has left of the sum, which changes the largest source least.
-    by_size = np.lexsort((-np.abs(source[nodes]), parts))
-    pins = nodes[by_size[np.unique(parts[by_size], return_index=True)[1]]]
-    members = sp.csr_array((np.ones(len(nodes)), (nodes, parts)), shape=(size, len(pins)))
+    members, pins = pin_parts(nodes, np.unique(parts[nodes], return_inverse=True)[1], source)
     return Centring(members, np.ones(size), pins, np.zeros(len(pins)))
 
 

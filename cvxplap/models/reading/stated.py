@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -174,26 +173,6 @@ class Stated(Rescaled):
 
     def stands_for(self, given: Any) -> bool:
         return given is self or (given is not None and given is self.problem and self._layout.is_current)
-
-    def refuse_if_ill_posed(self, values: Floats | None = None, program: Program | None = None) -> None:
-        """Rows and curved constraints may hold back the nodes that they touch, so those are not blamed."""
-        known = self.program.known.copy()
-        known[np.flatnonzero(self.is_touched & self.program.free[: self.program.size])] = 0
-        held = replace(self.program, known=known) if self.is_touched.any() else self.program
-        if values is not None or any(term.function.is_linear for term in held.terms):
-            super().refuse_if_ill_posed(values, held)
-
-    def to_cvxpy(self) -> tuple[cp.Problem, cp.Expression]:
-        problem, f = super().to_cvxpy()
-        further = self.nodes_as(f)
-        if self.rows is not None:
-            excess, is_equality = self.rows.matrix @ f - self.rows.limits, self.rows.is_equality
-            further += [excess <= 0, *([excess[is_equality] >= 0] if is_equality.any() else [])]
-        values = cp.reshape(cp.multiply(self._scales, f), self.shape, order="C")
-        return cp.Problem(problem.objective, problem.constraints + further), values
-
-    def sum_by_label(self, on_nodes: Floats) -> Floats:
-        return on_nodes[self.labels.nodes] / self._scales[self.labels.nodes]
 
     def name(self, node: int) -> str:
         return self._layout.name(node)

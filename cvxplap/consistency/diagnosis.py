@@ -9,7 +9,8 @@ import numpy as np
 
 from cvxplap.answers import Solution, solve
 from cvxplap.arrays import Floats, frozen, tolerates_underflow
-from cvxplap.graphs import Graph, connectivity_radius, nearest_neighbors
+from cvxplap.graphs import Graph, connectivity_radius
+from cvxplap.graphs.dimension import estimate_dimension
 from cvxplap.logs import exp
 from cvxplap.models.graph_models import GraphModel, Improved, Penalized
 
@@ -37,6 +38,8 @@ class Diagnosis:
         the labels. It is 1 with no spikes, 0 for spikes on a constant, and NaN if it cannot be measured.
     verdict : "kept", "fading", "forgotten" or "unknown"
     advice : tuple of str
+    dimension : int or None
+        The graph's d or, if the points are seen to lie on a thinner surface, the dimension of that.
     """
 
     solution: Solution
@@ -47,6 +50,7 @@ class Diagnosis:
     retained: float
     verdict: str
     advice: tuple[str, ...]
+    dimension: int | None
 
     @property
     def forgetting(self) -> bool:
@@ -87,6 +91,10 @@ class Diagnosis:
                     f"ε = {self.epsilon:.3g} is {times:.3g} times the connectivity radius, {radius:.3g}."
                 )
         model: Any = self.solution.model
+        if self.dimension != model.graph.dimension:
+            facts.append(
+                f"The points have dimension {self.dimension}, but the graph has d = {model.graph.dimension}."
+            )
         tallest = np.argsort(-self.spikes, kind="stable")[:5]
         names = model.graph.names or range(model.graph.n)
         listed = [f"{self.spikes[k]:.0%} at node {names[model.labels.nodes[k]]!r}" for k in tallest]
@@ -121,15 +129,19 @@ def diagnose(model: GraphModel | Solution, **options: Any) -> Diagnosis:
     around = _neighbour_means(solved, values)
     is_measurable = graph.n - len(labels) >= _FEWEST_UNLABELED and not solved.extras
     retained = _slope(targets, around) if is_measurable else math.nan
-    verdict = _verdict(solved, retained)
+    dimension = _dimension(graph)
+    verdict = _verdict(retained, is_ill_posed=solved.p <= (dimension or 0))
     n_eps_p = radius = None
     if graph.epsilon is not None and graph.points is not None:
-        n_eps_p, radius = graph.n * exp(solved.p * math.log(graph.epsilon)), connectivity_radius(graph.points)
-    advice = _connection_advice(solved, radius)
+        n_eps_p = graph.n * exp(solved.p * math.log(graph.epsilon))
+        radius = connectivity_radius(graph.points, graph.period)
+    advice = _connection_advice(solved, radius) + _dimension_advice(graph, dimension)
     if verdict in ("fading", "forgotten"):
-        advice += _remedies(solved, radius, fitted=_slope(targets, values[labels.nodes]), retained=retained)
+        advice += _remedies(solved, radius, dimension, _slope(targets, values[labels.nodes]), retained)
     spikes = frozen(np.nan_to_num(np.abs(values[labels.nodes] - around)))
-    return Diagnosis(solution, n_eps_p, graph.epsilon, radius, spikes, retained, verdict, tuple(advice))
+    return Diagnosis(
+        solution, n_eps_p, graph.epsilon, radius, spikes, retained, verdict, tuple(advice), dimension
+    )
 
 
 def _neighbour_means(model: GraphModel, values: Floats) -> Floats:
@@ -138,7 +150,7 @@ def _neighbour_means(model: GraphModel, values: Floats) -> Floats:
     owners = np.full(graph.n, -1)
     if isinstance(model, Improved) and graph.points is not None:
         balls = model.imposed.nodes
-        owners[balls] = nearest_neighbors(graph.points[model.labels.nodes], 1, graph.points[balls])[1][:, 0]
+        owners[balls] = graph.nearest(balls, model.labels.nodes)[1]
     owners[model.labels.nodes] = np.arange(count)
     held = owners >= 0
     leaving = np.flatnonzero(held[graph.heads] != held[graph.tails])
@@ -158,17 +170,27 @@ def _slope(targets: Floats, responses: Floats) -> float:
     return float(centred @ responses[known] / (centred @ centred))
 
 
-def _ill_posed(model: GraphModel) -> bool:
-    points = model.graph.points
-    return points is not None and model.p <= points.shape[1]
+def _dimension(graph: Graph) -> int | None:
+    if graph.points is None or graph.dimension is None:
+        return graph.dimension
+    return min(graph.dimension, estimate_dimension(graph.points, graph.period) or graph.dimension)
 
 
-def _verdict(model: GraphModel, retained: float) -> str:
+def _dimension_advice(graph: Graph, dimension: int | None) -> list[str]:
+    if graph.epsilon is None or dimension == graph.dimension:
+        return []
+    return [
+        f"Build the graph with dimension={dimension}. With d = {graph.dimension} the factor ε^-d is wrong: the "
+        "energy has no limit as n grows, and is out of balance with any penalty or source."
+    ]
+
+
+def _verdict(retained: float, is_ill_posed: bool) -> str:
     if math.isnan(retained):
         return "unknown"
     if retained < _FORGOTTEN:
         return "forgotten"
-    return "fading" if retained < (_FADING_IF_ILL_POSED if _ill_posed(model) else _FADING) else "kept"
+    return "fading" if retained < (_FADING_IF_ILL_POSED if is_ill_posed else _FADING) else "kept"
 
 
 def _connecting_epsilon(graph: Graph, radius: float) -> float:
@@ -187,7 +209,9 @@ def _connection_advice(model: GraphModel, radius: float | None) -> list[str]:
     ]
 
 
-def _remedies(model: GraphModel, radius: float | None, fitted: float, retained: float) -> list[str]:
+def _remedies(
+    model: GraphModel, radius: float | None, d: int | None, fitted: float, retained: float
+) -> list[str]:
     """Return what to change, the likeliest cure first. `fitted` is the slope at the labeled nodes."""
     graph, remedies = model.graph, []
     if isinstance(model, Penalized) and 1 - fitted > (1 - retained) / 4:
@@ -196,10 +220,9 @@ def _remedies(model: GraphModel, radius: float | None, fitted: float, retained: 
             f"Raise lam{present}: the labeled nodes themselves keep only {max(fitted, 0):.0%} "
             "of the labels' variation."
         )
-    if graph.points is not None and _ill_posed(model):
-        d = graph.points.shape[1]
+    if model.p <= (d or 0):
         remedies.append(
-            f"Raise p above the dimension of the data, which is {d} unless they lie on a thinner surface. "
+            f"Raise p above the dimension of the data, which is {d}. "
             f"For p = {model.p:g} <= d the spikes grow with n, whatever the graph."
         )
     if radius and graph.epsilon and graph.epsilon > 1.3 * (least := _connecting_epsilon(graph, radius)):
@@ -208,7 +231,7 @@ def _remedies(model: GraphModel, radius: float | None, fitted: float, retained: 
         remedies.append(f"Raise radius above {model.radius:.3g}, so that each label holds more nodes.")
     elif graph.points is not None:
         remedies.append("Use the Improved model, which spreads each label over a ball.")
-    if not _ill_posed(model) and model.p < math.inf:
+    if (d or 0) < model.p < math.inf:
         remedies.append(f"Raise p above {model.p:g}, which makes a spike dearer.")
     if graph.epsilon is None:
         remedies.append("Use a sparser graph, with fewer neighbours for each node.")

@@ -38,15 +38,23 @@ def _check_weights(heads: Indices, tails: Indices, weights: Floats, names: Seque
         raise ValueError(f"Weights must be finite and not negative, but edge {ends} weighs {weights[bad]}.")
 
 
+def read_weights(
+    heads: Indices, tails: Indices, weights: ArrayLike, names: Sequence[Hashable] | None = None
+) -> Floats:
+    """Check a weight for each edge."""
+    weights = as_floats(weights, "weights")
+    if weights.shape != heads.shape:
+        raise ValueError(
+            f"weights must have one entry for each of the {len(heads)} edges, not shape {weights.shape}."
+        )
+    _check_weights(heads, tails, weights, names)
+    return weights
+
+
 def read_pairs(edges: ArrayLike, weights: ArrayLike | None, n: int | None) -> EdgeList:
     """Check a list of node pairs in which each edge stands once."""
     pairs = _as_pairs(edges)
     check_edge_count(len(pairs))
-    weights = np.ones(len(pairs)) if weights is None else as_floats(weights, "weights")
-    if weights.shape != (len(pairs),):
-        raise ValueError(
-            f"weights must have one entry for each of the {len(pairs)} edges, not shape {weights.shape}."
-        )
     highest = int(pairs.max(initial=0))
     n = highest + (len(pairs) > 0) if n is None else as_count(n, "n")
     _check_node_count(n)
@@ -56,7 +64,7 @@ def read_pairs(edges: ArrayLike, weights: ArrayLike | None, n: int | None) -> Ed
             f"Edge {row} is {tuple(pairs[row].tolist())}, but the nodes are numbered 0 to {n - 1}."
         )
     heads, tails = (end(*pairs.T, dtype=np.int32, casting="unsafe") for end in (np.minimum, np.maximum))
-    _check_weights(heads, tails, weights, None)
+    weights = np.ones(len(pairs)) if weights is None else read_weights(heads, tails, weights)
     head, tail = _repeated_edge(n, heads, tails)
     if head >= 0:
         rows = np.flatnonzero((heads == head) & (tails == tail))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +14,8 @@ from cvxplap.arrays import Floats, Indices, as_cloud, as_count, as_number, froze
 from cvxplap.graphs import edges as edge_lists
 from cvxplap.graphs.connectivity import connectivity_radius
 from cvxplap.graphs.kernels import Kernel, KernelLike, as_kernel
-from cvxplap.graphs.neighbors import nearest_neighbors, pairs_within
+from cvxplap.graphs.neighbors import nearest_neighbors, pair_distances, pairs_within
+from cvxplap.graphs.torus import Period, as_period
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +35,12 @@ class Graph:
     kernel : Kernel or None
     names : tuple or None
         The name of each node, by which labels and results then go.
+    dimension : int or None
+        The d of the formulas: that of the surface on which the points lie, by default their number of columns.
+    period : float, tuple or None
+        The length after which the coordinates wrap around, or one for each axis.
+    alpha : float or None
+        The weights are those that were built, over (d_i d_j)^α. None after `reweighted`.
     """
 
     n: int
@@ -44,14 +51,25 @@ class Graph:
     epsilon: float | None = None
     kernel: Kernel | None = None
     names: tuple[Hashable, ...] | None = None
+    dimension: int | None = None
+    period: Period = None
+    alpha: float | None = 0.0
 
     def __post_init__(self) -> None:
         kept: Any = (self.affinities > 0) & (self.heads != self.tails)
         kept = slice(None) if kept.all() else kept
         for field, kind in (("heads", np.int32), ("tails", np.int32), ("affinities", np.float64)):
             object.__setattr__(self, field, frozen(np.ascontiguousarray(getattr(self, field)[kept], kind)))
-        if self.points is not None and len(frozen(self.points)) != self.n:
-            raise ValueError(f"The graph has {self.n} nodes, but there are {len(self.points)} points.")
+        if self.points is None:
+            return
+        count, columns = frozen(self.points).shape
+        if count != self.n:
+            raise ValueError(f"The graph has {self.n} nodes, but there are {count} points.")
+        dimension = columns if self.dimension is None else as_count(self.dimension, "dimension")
+        if dimension > columns:
+            raise ValueError(f"dimension is {dimension}, but the points have only {columns} coordinates.")
+        object.__setattr__(self, "dimension", dimension)
+        object.__setattr__(self, "period", as_period(self.period, columns))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy goes through the constructor, so that its arrays are read-only too.
@@ -60,7 +78,13 @@ class Graph:
     @classmethod
     @tolerates_underflow
     def from_points(
-        cls, points: ArrayLike, epsilon: float | None = None, kernel: KernelLike = "indicator"
+        cls,
+        points: ArrayLike,
+        epsilon: float | None = None,
+        kernel: KernelLike = "indicator",
+        *,
+        dimension: int | None = None,
+        period: Any = None,
     ) -> Self:
         """Join points with the weights W_ij = ε^-d η(‖x_i − x_j‖ / ε).
 
@@ -71,31 +95,46 @@ class Graph:
             By default, 1% above the connectivity radius.
         kernel : "indicator", "gaussian", function or Kernel
             η. The named kernels are 1 and exp(−4t²) for t ≤ 1, and 0 beyond.
+        dimension : int, optional
+            The d of ε^-d, for points on a surface: 2 on a sphere. By default, the number of coordinates.
+        period : float or d floats, optional
+            Makes the space a torus with these sides. An axis with `math.inf` does not wrap.
         """
         points, kernel = as_cloud(points), as_kernel(kernel)
+        period = as_period(period, points.shape[1])
         if epsilon is None:
-            epsilon = 1.01 * connectivity_radius(points) / min(kernel.support, 1) or 1.0
+            epsilon = 1.01 * connectivity_radius(points, period) / min(kernel.support, 1) or 1.0
         epsilon = as_number(epsilon, "epsilon", above=0)
-        heads, tails, distances = pairs_within(points, epsilon * kernel.support)
+        heads, tails, distances = pairs_within(points, epsilon * kernel.support, period)
         distances /= epsilon
-        return cls(len(points), heads, tails, kernel(distances), points, epsilon, kernel)
+        return cls(
+            len(points), heads, tails, kernel(distances), points, epsilon, kernel, None, dimension, period
+        )
 
     @classmethod
     @tolerates_underflow
-    def from_neighbors(cls, points: ArrayLike, k: int | None = None, kernel: KernelLike = "gaussian") -> Self:
+    def from_neighbors(
+        cls,
+        points: ArrayLike,
+        k: int | None = None,
+        kernel: KernelLike = "gaussian",
+        *,
+        dimension: int | None = None,
+        period: Any = None,
+    ) -> Self:
         """Join each point to its k nearest neighbours (by default 10, or all if there are fewer).
 
         Point i gives its neighbour j the weight η(‖x_i − x_j‖ / r_i), with r_i the distance to its k-th
         neighbour. An edge weighs the mean of its two directions. If η vanishes at 1, r_i is widened so that
-        the k-th neighbour keeps a weight.
+        the k-th neighbour keeps a weight. `dimension` and `period` are as for `from_points`.
         """
         points, kernel = as_cloud(points), as_kernel(kernel)
-        n = len(points)
+        n, period = len(points), as_period(period, points.shape[1])
         if n == 1 and k is None:
             return cls.from_edges([], n=1, points=points)
         k = min(10, n - 1) if k is None else as_count(k, "k")
         edge_lists.check_edge_count(n * min(k, n) / 2, "Use a smaller k.")
-        distances, neighbors = nearest_neighbors(points, k)
+        distances, neighbors = nearest_neighbors(points, k, period=period)
         reach = np.where(distances[:, -1:] > 0, distances[:, -1:], 1)
         if not kernel(np.ones(1))[0]:
             reach = reach * (k + 1) / k / min(kernel.support, 1)
@@ -103,7 +142,7 @@ class Graph:
         sources, targets = np.repeat(np.arange(n), k), neighbors.ravel()
         ends = np.minimum(sources, targets), np.maximum(sources, targets)
         upper = sp.csr_array((halves, ends), shape=(n, n)).tocoo()
-        return cls(n, upper.row, upper.col, upper.data, points)
+        return cls(n, upper.row, upper.col, upper.data, points, dimension=dimension, period=period)
 
     @classmethod
     @tolerates_underflow
@@ -148,6 +187,28 @@ class Graph:
         edge_list = edge_lists.read_networkx(graph, weight, symmetrize)
         return cls(*edge_list, _optional_points(points), names=tuple(graph))
 
+    @tolerates_underflow
+    def reweighted(self, weights: ArrayLike) -> Self:
+        """Return this graph with other `weights`, one for each of its `edges`. A weight of 0 removes its edge.
+
+        The points, ε and names stay, and with them the energy's factor.
+        """
+        weights = edge_lists.read_weights(self.heads, self.tails, weights, self.names)
+        return replace(self, affinities=weights / self._weight_factor, alpha=None)
+
+    @tolerates_underflow
+    def normalized(self, alpha: float = 0.5) -> Self:
+        """Return this graph with the weights W_ij / (d_i d_j)^α, where d_i = Σ_j W_ij.
+
+        On an ε-graph, the limit then weighs the density by ρ^(2 − 2α) in place of ρ².
+        """
+        alpha, degrees = as_number(alpha, "alpha"), self.degrees
+        with np.errstate(over="ignore", divide="ignore"):
+            weights = self.weights / degrees[self.heads] ** alpha / degrees[self.tails] ** alpha
+        if not ((weights > 0) & (weights < np.inf)).all():
+            raise ValueError(f"With alpha = {alpha:g}, the weights leave the floating-point range.")
+        return replace(self.reweighted(weights), alpha=alpha if self.alpha == 0 else None)
+
     @cached_property
     def edges(self) -> Indices:
         """The (m, 2) array of node pairs i < j."""
@@ -157,15 +218,44 @@ class Graph:
     @tolerates_underflow
     def weights(self) -> Floats:
         """The weight W_ij of each edge."""
-        if self.epsilon is None or self.points is None:
-            return self.affinities
-        d = self.points.shape[1]
+        return self.affinities if self.epsilon is None else frozen(self.affinities * self._weight_factor)
+
+    @property
+    def _weight_factor(self) -> float:
+        if self.epsilon is None or (d := self.dimension) is None:
+            return 1.0
         if abs(d * math.log10(self.epsilon)) > 290:
             raise ValueError(
                 f"The weights' factor ε^-d = {self.epsilon:g}^-{d} is outside the floating-point range. "
                 "graph.affinities holds the weights without it."
             )
-        return frozen(self.affinities * self.epsilon**-d)
+        return self.epsilon**-d
+
+    @cached_property
+    def degrees(self) -> Floats:
+        """The sum of the weights at each node."""
+        at_heads, at_tails = (np.bincount(ends, self.weights, self.n) for ends in (self.heads, self.tails))
+        return frozen(np.add(at_heads, at_tails, dtype=float))
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """The distance between the two points of each edge."""
+        points = self._positions()
+        return frozen(pair_distances(points, self.heads, points, self.tails, self.period))
+
+    def nearest(self, nodes: Any, among: Any) -> tuple[Floats, Indices]:
+        """Return the distance from each of `nodes` to the nearest point of `among`, and its place in `among`.
+
+        Each of the two is an array of node numbers, a mask or a slice.
+        """
+        points = self._positions()
+        distances, places = nearest_neighbors(points[among], 1, points[nodes], self.period)
+        return distances[:, 0], places[:, 0]
+
+    def _positions(self) -> Floats:
+        if self.points is None:
+            raise ValueError("The nodes have no positions: build the graph from points, or pass points=.")
+        return self.points
 
     @property
     def matrix(self) -> sp.csr_array:
@@ -218,8 +308,10 @@ class Graph:
 
     def __repr__(self) -> str:
         facts = [f"{self.n:,} nodes", f"{len(self.heads):,} edges"]
-        if self.points is not None:
-            facts.append(f"d={self.points.shape[1]}")
+        if self.dimension is not None:
+            facts.append(f"d={self.dimension}")
+        if self.period is not None:
+            facts.append(f"period={self.period}")
         if self.epsilon is not None:
             facts.append(f"epsilon={self.epsilon:.4g}")
         return f"Graph({', '.join(facts)})"

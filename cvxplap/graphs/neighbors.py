@@ -9,17 +9,20 @@ import scipy.sparse as sp
 from cvxplap.arrays import Floats, Indices, as_points, tolerates_underflow
 from cvxplap.compiled import compiled
 from cvxplap.graphs.edges import MAX_EDGES, check_edge_count
+from cvxplap.graphs.torus import Period, box_sides, wrapped
 from cvxplap.threads import available_cores
 
 _TILE = 320  # a square of inner products this wide stays in the cache
 
 
 @tolerates_underflow
-def nearest_neighbors(points: Any, k: int, queries: Any = None) -> tuple[Floats, Indices]:
+def nearest_neighbors(
+    points: Any, k: int, queries: Any = None, period: Period = None
+) -> tuple[Floats, Indices]:
     """Return the distances to, and the numbers of, the k points nearest to each query, nearest first.
 
     Without `queries` the points themselves are the queries, and none is its own neighbour.
-    Both may be dense or SciPy sparse.
+    Both may be dense or, without a period, SciPy sparse.
     """
     points = _as_rows(points, "points")
     if queries is not None:
@@ -31,45 +34,50 @@ def nearest_neighbors(points: Any, k: int, queries: Any = None) -> tuple[Floats,
     if not 1 <= k <= points.shape[0] - (queries is None):
         raise ValueError(f"Cannot find k = {k} neighbours among {points.shape[0]} points.")
     if queries is not None:
-        return _search(points, queries, k)
-    distances, indices = _search(points, points, k + 1)
+        return _search(points, queries, k, period)
+    distances, indices = _search(points, points, k + 1, period)
     others = indices != np.arange(len(indices))[:, None]
     others[others.all(axis=1), -1] = False  # among duplicates, a point may miss its own list
     return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
 
-def pairs_within(points: Floats, radius: float) -> tuple[Indices, Indices, Floats]:
+def pairs_within(points: Floats, radius: float, period: Period = None) -> tuple[Indices, Indices, Floats]:
     """Return (i, j, distance) for the pairs i < j that are at most `radius` apart."""
-    n, reach = len(points), radius * (1 + 1e-12)  # `pair_distances` alone decides the close calls
+    n, d = points.shape
+    reach = radius + 1e-12 * (radius + box_sides(period, d).max())  # `pair_distances` decides the close calls
     if n * (n - 1) // 2 > MAX_EDGES:
         sample = points[np.random.default_rng(0).choice(n, 200, replace=False)]
-        estimate = n * (_count_within(points, sample, reach).mean() - 1) / 2
-        check_edge_count(estimate, "Use a smaller epsilon, or Graph.from_neighbors.")
-    if _tree_is_faster(points):
-        pairs = _tree(points).query_pairs(reach, output_type="ndarray")
+        counts = _tree(points, period).query_ball_point(sample, reach, return_length=True)
+        check_edge_count(n * (counts.mean() - 1) / 2, "Use a smaller epsilon, or Graph.from_neighbors.")
+    if period or _tree_is_faster(points):
+        pairs = _tree(points, period).query_pairs(reach, output_type="ndarray")
     else:
         pairs = np.concatenate(list(_pairs_by_products(points, reach)))
     heads, tails = np.ascontiguousarray(pairs.T, dtype=np.int32)
-    distances = pair_distances(points, heads, points, tails)
+    distances = pair_distances(points, heads, points, tails, period)
     if (inside := distances <= radius).all():
         return heads, tails, distances
     return heads[inside], tails[inside], distances[inside]
 
 
-def pair_distances(first: Any, heads: Indices, second: Any, tails: Indices) -> Floats:
+def pair_distances(first: Any, heads: Indices, second: Any, tails: Indices, period: Period = None) -> Floats:
     """Return ‖first[heads] − second[tails]‖, row by row."""
     if sp.issparse(first):
         return np.sqrt((first[heads] - second[tails]).power(2).sum(axis=1))
-    return _dense_distances(first, np.require(heads, np.int32, "W"), second, np.require(tails, np.int32, "W"))
+    heads, tails = np.require(heads, np.int32, "W"), np.require(tails, np.int32, "W")
+    return _dense_distances(first, heads, second, tails, box_sides(period, first.shape[1]))
 
 
 @compiled
-def _dense_distances(first: Floats, heads: Indices, second: Floats, tails: Indices) -> Floats:
+def _dense_distances(first: Floats, heads: Indices, second: Floats, tails: Indices, sides: Floats) -> Floats:
     distances = np.empty(len(heads))
     for pair in range(len(heads)):
         square = 0.0
         for axis in range(first.shape[1]):
-            square += (first[heads[pair], axis] - second[tails[pair], axis]) ** 2
+            step = first[heads[pair], axis] - second[tails[pair], axis]
+            if sides[axis]:
+                step -= sides[axis] * np.rint(step / sides[axis])
+            square += step * step
         distances[pair] = np.sqrt(square)
     return distances
 
@@ -92,20 +100,17 @@ def _tree_is_faster(points: Any) -> bool:
     return not sp.issparse(points) and (d <= 7 or n > 100 * 2**d)
 
 
-def _tree(points: Floats) -> Any:
+def _tree(points: Floats, period: Period) -> Any:
     from scipy.spatial import cKDTree
 
-    return cKDTree(points, balanced_tree=False)
+    sides = box_sides(period, points.shape[1]) if period else None
+    return cKDTree(wrapped(points, period), balanced_tree=False, boxsize=sides)
 
 
-def _count_within(points: Floats, sample: Floats, radius: float) -> Indices:
-    return _tree(points).query_ball_point(sample, radius, return_length=True)
-
-
-def _search(points: Any, queries: Any, k: int) -> tuple[Floats, Indices]:
+def _search(points: Any, queries: Any, k: int, period: Period) -> tuple[Floats, Indices]:
     count = queries.shape[0]
-    if _tree_is_faster(points):
-        tree = _tree(points)
+    if period or _tree_is_faster(points):
+        tree = _tree(points, period)
         order = tree.indices if queries is points else np.arange(count)  # leaf by leaf, for the cache
         distances, indices = np.empty((count, k)), np.empty((count, k), np.intp)
         workers = available_cores() if count > 2000 else 1

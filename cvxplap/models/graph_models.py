@@ -8,7 +8,6 @@ import numpy as np
 
 from cvxplap.arrays import Floats, as_number, frozen, tolerates_underflow
 from cvxplap.graphs import Graph, nearest_neighbors
-from cvxplap.graphs.neighbors import pair_distances
 from cvxplap.models.graph_energy import as_graph, as_p, energy_term
 from cvxplap.models.labels import Labels, fill_unreached, find_unreached, read_labels
 from cvxplap.models.model import Model, as_exponent
@@ -231,8 +230,8 @@ class Improved(GraphModel):
             _default_radius(graph, centres) if radius is None else as_number(radius, "radius", least=0)
         )
         if len(centres):
-            distances, nearest = nearest_neighbors(centres, 1, graph.points)
-            owners = np.where(distances[:, 0] < self.radius, nearest[:, 0], -1)
+            distances, nearest = graph.nearest(slice(None), self.labels.nodes)
+            owners = np.where(distances < self.radius, nearest, -1)
         owners[self.labels.nodes] = np.arange(len(self.labels))
         nodes = np.flatnonzero(owners >= 0)
         self._owners = frozen(owners[nodes])
@@ -257,7 +256,6 @@ def _slope_limits(graph: Graph) -> Term:
 def _default_radius(graph: Graph, centres: Floats) -> float:
     epsilon = graph.epsilon
     if epsilon is None:
-        lengths = pair_distances(graph.points, graph.heads, graph.points, graph.tails)
-        epsilon = float(np.median(lengths)) if lengths.size else 0.0
-    half_separation = nearest_neighbors(centres, 1)[0].min() / 2 if len(centres) > 1 else math.inf
-    return float(min(2 * epsilon, half_separation))
+        epsilon = float(np.median(graph.lengths)) if graph.lengths.size else 0.0
+    gaps = nearest_neighbors(centres, 1, period=graph.period)[0] if len(centres) > 1 else math.inf
+    return float(min(2 * epsilon, np.min(gaps) / 2))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask, as_floats, frozen
-from cvxplap.graphs import Graph, connectivity_radius, nearest_neighbors
+from cvxplap.graphs import Graph, connectivity_radius
 
 LARGEST = 1e300  # so that no difference of two values overflows
 
@@ -103,17 +103,17 @@ def fill_unreached(
         raise ValueError(_unreached_message(graph, unreached) + cause)
     if graph.points is None:
         raise ValueError("unreached='nearest' needs a graph with points. Use unreached='mean'.")
-    distances, nearest = nearest_neighbors(graph.points[labels.nodes], 1, graph.points[unreached])
-    by_distance = np.argsort(distances[:, 0], kind="stable")
+    distances, nearest = graph.nearest(unreached, labels.nodes)
+    by_distance = np.argsort(distances, kind="stable")
     parts = graph.components[unreached]
     numbers, closest = np.unique(parts[by_distance], return_index=True)
-    return labels.values[nearest[by_distance[closest], 0]][np.searchsorted(numbers, parts)]
+    return labels.values[nearest[by_distance[closest]]][np.searchsorted(numbers, parts)]
 
 
 def _unreached_message(graph: Graph, unreached: Mask) -> str:
     examples = [graph.names[node] if graph.names else node for node in np.flatnonzero(unreached)[:3].tolist()]
     if graph.points is not None and graph.kernel is not None:
-        radius = connectivity_radius(graph.points) / min(graph.kernel.support, 1)
+        radius = connectivity_radius(graph.points, graph.period) / min(graph.kernel.support, 1)
         remedy = f"Use epsilon={radius * (1 + 1e-5):.6g} or more, which connects the points"
     else:
         remedy = "Add edges" if graph.points is None else "Use more neighbours (a larger k)"

@@ -65,8 +65,17 @@ def _gather(values: np.ndarray, places: Indices, out: np.ndarray) -> None:
         out[place] = values[places[place]]
 
 
+def is_missing(array: np.ndarray) -> Mask:
+    """Mark None, NaN, NaT and pandas' NA. All but the first do not equal themselves."""
+    if array.dtype != object:
+        return array != array
+    true = {True}  # a set, because NA refuses to be cast to a truth value
+    missing = [entry is None or (entry == entry) not in true for entry in array.ravel().tolist()]
+    return np.array(missing, bool).reshape(array.shape)
+
+
 def as_floats(data: ArrayLike, name: str) -> Floats:
-    """Return a float64 copy of real numbers. Masked entries become NaN."""
+    """Return a float64 copy of real numbers. Masked and missing entries become NaN."""
     try:
         if hasattr(data, "toarray"):
             raise TypeError("they are a sparse matrix, so pass its .toarray()")
@@ -74,7 +83,11 @@ def as_floats(data: ArrayLike, name: str) -> Floats:
             raise TypeError("they are complex")
         if isinstance(data, np.ma.MaskedArray):
             data = np.ma.filled(data.astype(float), np.nan)
-        return np.array(data, dtype=float, order="C")
+        if (array := np.asarray(data)).dtype.kind in "OmM":
+            array = np.where(
+                is_missing(array), np.nan, array if array.dtype == object else array.astype(float)
+            )
+        return np.array(array, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise TypeError(f"{name} must be an array of real numbers: {error}") from None
 

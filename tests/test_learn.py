@@ -37,9 +37,9 @@ def path(n):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(
     [
-        kind(affinity=affinity)
+        kind(**options)
         for kind in (PLaplaceClassifier, PLaplaceRegressor)
-        for affinity in ("knn", "precomputed")
+        for options in ({}, {"affinity": "precomputed"}, {"metric": "precomputed"})
     ]
 )
 def test_scikit_learn_checks(estimator, check):
@@ -131,15 +131,6 @@ def test_labels_by_the_index_of_a_shuffled_table():
     assert np.array_equal(PLaplaceClassifier().fit_predict(table, y), TRUTH[table.index])
 
 
-def test_minus_one_beside_missing_values():
-    y = hide(TRUTH - 1, np.nan)
-    with pytest.warns(UserWarning, match="both were read as unlabeled"):
-        assert PLaplaceClassifier(k=60).fit(X, y).classes_.tolist() == [0, 1]
-    assert np.array_equal(classify(X, y).labels, TRUTH - 1)
-    assert np.array_equal(classify(X, hide(TRUTH)).labels, TRUTH)
-    assert classify(path(2), {0: -1, 1: 1}).labels.tolist() == [-1, 1]
-
-
 def test_masked_entries_are_unlabeled():
     y = np.ma.array(hide(TRUTH, 7), mask=hide(TRUTH) < 0)
     assert np.array_equal(PLaplaceClassifier().fit_predict(X, y), TRUTH)
@@ -152,22 +143,9 @@ def test_minus_one_can_be_a_class(unlabeled, marker):
     assert np.array_equal(classifier.transduction_, TRUTH - 1)
 
 
-def test_a_few_ones_among_minus_ones_are_the_only_class():
-    with pytest.warns(UserWarning, match="The only class is 1"):
-        assert PLaplaceClassifier(k=1).fit_predict([[0], [1], [3]], [-1, -1, 1]).tolist() == [1, 1, 1]
-    with pytest.warns(UserWarning, match="The only class is 1"):
-        assert PLaplaceClassifier().fit(X, hide(np.ones(150, int))).classes_.tolist() == [1]
-
-
-@pytest.mark.filterwarnings("error")
-def test_plus_and_minus_one_as_two_classes():
-    signs = np.where(TRUTH == 0, 1, -1)
-    with pytest.warns(UserWarning, match="read as two classes"):
-        classifier = PLaplaceClassifier().fit(X, signs)
-    assert np.array_equal(classifier.predict(X), signs)
+def test_minus_one_is_scored_where_it_is_a_class():
+    classifier = PLaplaceClassifier().fit(X, np.where(TRUTH == 0, 1, -1))
     assert classifier.score(X, np.full(150, -1)) == pytest.approx(2 / 3)
-    for y in (hide(signs, np.nan), dict(zip(KNOWN, signs[KNOWN], strict=True))):
-        assert np.array_equal(PLaplaceClassifier().fit_predict(X, y), signs)
 
 
 @pytest.mark.filterwarnings("ignore::cvxplap.learn.UnreachedWarning")
@@ -325,7 +303,7 @@ def test_the_regressors_score_skips_unlabeled_points():
         ({"p": "cv", "cv": 1}, TRUTH, "cv must"),
         ({"k": 0}, TRUTH, "k must"),
         ({"rule": "vote"}, TRUTH, "rule must"),
-        ({"model": "poisson"}, TRUTH, "model must"),
+        ({"model": "cubic"}, TRUTH, "model must"),
         ({"model_options": {"lam": 1}}, TRUTH, "lam"),
         ({"affinity": "rbf"}, TRUTH, "affinity must"),
         ({"affinity": "precomputed"}, TRUTH, "affinities"),

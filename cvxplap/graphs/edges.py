@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_count, as_floats, read_only
 from cvxplap.compiled import compiled
+from cvxplap.graphs.tables import aligned
 
 MAX_NODES = 100_000_000
 MAX_EDGES = 100_000_000
@@ -122,9 +123,10 @@ def read_matrix(matrix: Any, symmetrize: str | None, names: Sequence[Hashable] |
     """Check a weight matrix, and return its upper triangle."""
     if symmetrize not in (None, "mean", "max", "min"):
         raise ValueError(f"symmetrize must be 'mean', 'max', 'min' or None, not {symmetrize!r}.")
-    rounding = 1e-6 if getattr(matrix, "dtype", None) == np.float32 else 1e-12
+    types = list(getattr(matrix, "dtypes", [getattr(matrix, "dtype", None)]))
+    rounding = 1e-6 if np.float32 in types else 1e-12
     if not sp.issparse(matrix):
-        matrix = as_floats(matrix, "The weight matrix")
+        matrix = as_floats(aligned(matrix), "The weight matrix")
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"The weight matrix must be square, not of shape {matrix.shape}.")
     _check_node_count(matrix.shape[0])
@@ -157,7 +159,7 @@ def _check_symmetry(excess: Any, forward: Any, names: Sequence[Hashable] | None)
 
 
 def read_networkx(graph: Any, weight: str | None, symmetrize: str | None) -> EdgeList:
-    """Check a networkx graph. Parallel edges add up, and an edge without the attribute weighs 1."""
+    """Check a networkx graph. Parallel edges add up."""
     numbers = {name: number for number, name in enumerate(graph)}
     key, rows = weight or "weight", [row for _, row in graph.adjacency()]
     heads = np.repeat([numbers[name] for name, _ in graph.adjacency()], [len(row) for row in rows]).astype(
@@ -168,10 +170,12 @@ def read_networkx(graph: Any, weight: str | None, symmetrize: str | None) -> Edg
     if graph.is_multigraph():
         heads, tails = (np.repeat(ends, [len(keyed) for keyed in attributes]) for ends in (heads, tails))
         attributes = [data for keyed in attributes for data in keyed.values()]
-    if weight and attributes and not any(weight in data for data in attributes):
+    defaults = graph.graph.get("edge_default", {})
+    if weight and attributes and not any(weight in data for data in [defaults, *attributes]):
         found = sorted({str(name) for data in attributes for name in data})
         raise ValueError(f"No edge has the weight attribute {weight!r}. The edges have: {found}.")
-    weights = as_floats([data.get(key, 1) for data in attributes], f"The edge attribute {key!r}")
+    default = defaults.get(key, 1)
+    weights = as_floats([data.get(key, default) for data in attributes], f"The edge attribute {key!r}")
     matrix = sp.coo_array((weights, (heads, tails)), shape=(len(numbers),) * 2)
     return read_matrix(matrix, symmetrize, list(numbers))
 

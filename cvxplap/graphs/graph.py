@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_cloud, as_count, as_number, frozen, tolerates_underflow
 from cvxplap.graphs import edges as edge_lists
-from cvxplap.graphs.connectivity import connectivity_radius
+from cvxplap.graphs import images, proximity
 from cvxplap.graphs.kernels import Kernel, KernelLike, as_kernel
-from cvxplap.graphs.neighbors import nearest_neighbors, pair_distances, pairs_within
+from cvxplap.graphs.neighbors import nearest_neighbors, pair_distances
 from cvxplap.graphs.torus import Period, as_period
 
 
@@ -41,6 +41,8 @@ class Graph:
         The length after which the coordinates wrap around, or one for each axis.
     alpha : float or None
         The weights are those that were built, over (d_i d_j)^α. None after `reweighted`.
+    shape : tuple or None
+        That of the image, in which labels may then be given.
     """
 
     n: int
@@ -54,6 +56,7 @@ class Graph:
     dimension: int | None = None
     period: Period = None
     alpha: float | None = 0.0
+    shape: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         kept: Any = (self.affinities > 0) & (self.heads != self.tails)
@@ -79,10 +82,11 @@ class Graph:
     @tolerates_underflow
     def from_points(
         cls,
-        points: ArrayLike,
+        points: Any,
         epsilon: float | None = None,
         kernel: KernelLike = "indicator",
         *,
+        metric: str = "euclidean",
         dimension: int | None = None,
         period: Any = None,
     ) -> Self:
@@ -95,54 +99,71 @@ class Graph:
             By default, 1% above the connectivity radius.
         kernel : "indicator", "gaussian", function or Kernel
             η. The named kernels are 1 and exp(−4t²) for t ≤ 1, and 0 beyond.
+        metric : "euclidean", "cosine" or "precomputed"
+            See `from_neighbors`. For "cosine", ε is a value of 1 − cos θ. The theory's factors belong to
+            "euclidean": with the others, the weights are η alone and the graph keeps no ε.
         dimension : int, optional
             The d of ε^-d, for points on a surface: 2 on a sphere. By default, the number of coordinates.
         period : float or d floats, optional
             Makes the space a torus with these sides. An axis with `math.inf` does not wrap.
         """
-        points, kernel = as_cloud(points), as_kernel(kernel)
-        period = as_period(period, points.shape[1])
-        if epsilon is None:
-            epsilon = 1.01 * connectivity_radius(points, period) / min(kernel.support, 1) or 1.0
-        epsilon = as_number(epsilon, "epsilon", above=0)
-        heads, tails, distances = pairs_within(points, epsilon * kernel.support, period)
-        distances /= epsilon
-        return cls(
-            len(points), heads, tails, kernel(distances), points, epsilon, kernel, None, dimension, period
-        )
+        rows, kernel = proximity.read_rows(points, metric, False, period), as_kernel(kernel)
+        period = as_period(period, rows.shape[1])
+        edge_list, epsilon = proximity.ball_edges(rows, epsilon, kernel, metric, period)
+        if metric == "euclidean":
+            return cls(*edge_list, rows, epsilon, kernel, dimension=dimension, period=period)
+        if dimension is not None:
+            raise ValueError(f"dimension= sets the factor ε^-d, which a graph with metric={metric!r} lacks.")
+        return cls(*edge_list, rows if metric == "cosine" else None)
 
     @classmethod
     @tolerates_underflow
     def from_neighbors(
         cls,
-        points: ArrayLike,
+        points: Any,
         k: int | None = None,
         kernel: KernelLike = "gaussian",
         *,
+        metric: str = "euclidean",
         dimension: int | None = None,
         period: Any = None,
     ) -> Self:
-        """Join each point to its k nearest neighbours (by default 10, or all if there are fewer).
+        """Join each point, dense or sparse, to its k nearest (by default 10, or all if there are fewer).
 
         Point i gives its neighbour j the weight η(‖x_i − x_j‖ / r_i), with r_i the distance to its k-th
         neighbour. An edge weighs the mean of its two directions. If η vanishes at 1, r_i is widened so that
         the k-th neighbour keeps a weight. `dimension` and `period` are as for `from_points`.
+
+        The metric "cosine" first scales each row to length 1. With "precomputed", `points` is an (n, n) matrix
+        of distances: dense, or sparse with those of each point's neighbours.
         """
-        points, kernel = as_cloud(points), as_kernel(kernel)
-        n, period = len(points), as_period(period, points.shape[1])
-        if n == 1 and k is None:
-            return cls.from_edges([], n=1, points=points)
-        k = min(10, n - 1) if k is None else as_count(k, "k")
-        edge_lists.check_edge_count(n * min(k, n) / 2, "Use a smaller k.")
-        distances, neighbors = nearest_neighbors(points, k, period=period)
-        reach = np.where(distances[:, -1:] > 0, distances[:, -1:], 1)
-        if not kernel(np.ones(1))[0]:
-            reach = reach * (k + 1) / k / min(kernel.support, 1)
-        halves = kernel((distances / reach).ravel()) / 2
-        sources, targets = np.repeat(np.arange(n), k), neighbors.ravel()
-        ends = np.minimum(sources, targets), np.maximum(sources, targets)
-        upper = sp.csr_array((halves, ends), shape=(n, n)).tocoo()
-        return cls(n, upper.row, upper.col, upper.data, points, dimension=dimension, period=period)
+        rows = proximity.read_rows(points, metric, True, period)
+        period = as_period(period, rows.shape[1])
+        edge_list = proximity.neighbor_edges(rows, k, as_kernel(kernel), metric, period)
+        has_points = metric != "precomputed" and not sp.issparse(rows)
+        return cls(*edge_list, rows if has_points else None, dimension=dimension, period=period)
+
+    @classmethod
+    @tolerates_underflow
+    def from_image(
+        cls, image: Any, contrast: float | None = None, *, smoothing: float = 1.0, channel_axis: Any = "auto"
+    ) -> Self:
+        """Join adjacent pixels, numbered as by `ravel`, with the weights exp(−(step / contrast)²), at least 1e-8.
+
+        Parameters
+        ----------
+        image : array with one to three axes, and perhaps one of channels
+            A pixel that is NaN is missing, and its edges weigh 1.
+        contrast : float, optional
+            In the units of the image; by default 1.5 times the root mean square step. `math.inf` gives a plain grid.
+        smoothing : float
+            The steps are measured after a Gaussian blur of this many pixels, so that noise makes no borders.
+        channel_axis : int, None or "auto"
+            "auto" takes a third or fourth axis for the channels if it is the last and at most 4 long.
+        """
+        pixels = images.read_image(image, channel_axis)
+        shape = pixels.shape[:-1]
+        return cls(*images.pixel_edges(pixels, contrast, smoothing), images.pixel_places(shape), shape=shape)
 
     @classmethod
     @tolerates_underflow
@@ -164,7 +185,8 @@ class Graph:
     def from_matrix(cls, matrix: Any, symmetrize: str | None = None, points: ArrayLike | None = None) -> Self:
         """Build a graph from a symmetric weight matrix, SciPy sparse or dense. The diagonal is ignored.
 
-        `symmetrize` ("mean", "max" or "min") says how to merge W_ij and W_ji where they differ.
+        `symmetrize` ("mean", "max" or "min") says how to merge W_ij and W_ji where they differ. The nodes of a
+        DataFrame are numbered in the order of its index, and its columns are matched with them by name.
         """
         return cls(*edge_lists.read_matrix(matrix, symmetrize), _optional_points(points))
 
@@ -179,8 +201,9 @@ class Graph:
     ) -> Self:
         """Build a graph from a networkx graph. Labels and results then go by node name.
 
-        `weight` names the edge attribute, by default "weight"; an edge without it weighs 1. Parallel edges
-        add up. A directed graph must be symmetric, or `symmetrize` given, as for `from_matrix`.
+        `weight` names the edge attribute, by default "weight"; an edge without it has the default of its
+        GraphML or GEXF file, or else 1. Parallel edges add up. A directed graph must be symmetric, or
+        `symmetrize` given, as for `from_matrix`.
         """
         if not hasattr(graph, "is_directed"):
             raise TypeError(f"graph must be a networkx graph, not {type(graph).__name__}.")
@@ -291,6 +314,14 @@ class Graph:
                 f"The graph has no node {shown!r}: its nodes are the integers 0 to {self.n - 1}."
             )
         return int(node)
+
+    def flattened(self, values: Any) -> Any:
+        """Turn an array in the shape of the image into one entry for each node. Anything else passes."""
+        return (
+            values.ravel()
+            if self.shape and isinstance(values, np.ndarray) and values.shape == self.shape
+            else values
+        )
 
     def to_networkx(self) -> Any:
         """Return a networkx graph with the edge attribute "weight" and, given points, the node attribute "pos"."""

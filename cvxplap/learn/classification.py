@@ -6,41 +6,36 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask, tolerates_underflow
-from cvxplap.graphs import Graph
-from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_data, read_graph
+from cvxplap.arrays import Floats, Indices, tolerates_underflow
+from cvxplap.learn.neighborhoods import Neighborhoods, read_data
 from cvxplap.learn.rules import RULES, decide
-from cvxplap.learn.spreading import Spreader, choose_p
+from cvxplap.learn.spreading import Fit, Spreader, choose_p
 from cvxplap.learn.targets import check_keys, read_classes
+from cvxplap.models import Labels
 
 MAX_SCORES = 200_000_000
 DEFAULT_TOL = 1e-4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Classification:
+class Classification(Fit):
     """A class for each node of a graph. `result[node]` is one node's class.
+
+    See `Fit` for the other attributes. `cv_errors` holds Brier scores.
 
     Attributes
     ----------
-    graph : Graph
     classes : (c,) array, sorted
     probabilities : (n, c) array whose rows sum to 1
-    labeled : the positions of the nodes whose class was given
-    unreached : (n,) mask of the nodes that no label reaches
-    p : the exponent that was used
-    gap : the largest relative gap among the solves
-    cv_errors : {p: Brier score on hidden labels}, if p was chosen by cross-validation
     """
 
-    graph: Graph
     classes: np.ndarray
     probabilities: Floats
-    labeled: Indices
-    unreached: Mask
-    p: float
-    gap: float
-    cv_errors: dict[float, float]
+
+    @property
+    def confidence(self) -> Floats:
+        """The probability of each node's class."""
+        return self.probabilities.max(axis=1)
 
     @property
     def labels(self) -> np.ndarray:
@@ -54,14 +49,10 @@ class Classification:
         """Draw the points in the colours of their classes, and return the axes."""
         from cvxplap.drawing.clusters import draw_classes
 
-        title = f"{len(self.labeled):,} labels, p = {self.p:g}"
-        return draw_classes(ax, self.graph, self.labels, self.labeled, title)
+        return draw_classes(ax, self.graph, self.labels, self.labeled, self._title)
 
     def __repr__(self) -> str:
-        return (
-            f"Classification({self.graph.n:,} points, {len(self.classes):,} classes, "
-            f"{len(self.labeled):,} labels, {self.unreached.sum():,} unreached, p={self.p:g})"
-        )
+        return f"Classification({self.graph.n:,} points, {len(self.classes):,} classes, {self._summary})"
 
 
 @tolerates_underflow
@@ -73,11 +64,13 @@ def classify(
     model: str = "constrained",
     rule: str = "auto",
     k: int | None = None,
+    metric: str = "auto",
     symmetrize: str | None = None,
     unlabeled: Any = "auto",
     cv: int = 5,
     solver: str = "newton",
     tol: float | None = None,
+    max_iter: int | None = None,
     **model_options: Any,
 ) -> Classification:
     """Give every point a class: solve the model for each class against the rest, and apply a decision rule.
@@ -85,9 +78,9 @@ def classify(
     Parameters
     ----------
     data : (n, d) points, dense or sparse; a Graph; or a networkx graph
-        Points are joined by `neighbor_graph(data, k)`.
+        Points are joined by `neighbor_graph(data, k, metric=metric)`.
     labels : {node: class}, or n entries in which None, NaN and `unlabeled` mark the unlabeled points
-        By default `unlabeled` is −1, as in scikit-learn, for n entries of which none is missing.
+        By default `unlabeled` is −1, as in scikit-learn, but in a dict. Where −1 may be a class, that is an error.
     p : float, list of floats or "cv"
         From a list, or for "cv" from 1.5, 2, 3, 4 and 8, p is chosen by `cv`-fold cross-validation.
     model : "constrained", "penalized" or "improved"
@@ -97,17 +90,16 @@ def classify(
         scales them, then lets neighbours vote on the winners.
     symmetrize : "mean", "max" or "min", optional
         How to merge the two directions of a directed graph.
-    solver, tol
+    solver, tol, max_iter
         As for `solve`, but the default relative gap is 1e-4.
     """
     check_keys(data, labels)
-    if is_graph(data):
-        data = read_graph(data, symmetrize)
-    graph, points, originals = read_data(data, k, Neighborhoods.shared_graph)
+    graph, space = read_data(data, Neighborhoods.shared_graph, k, metric, symmetrize)
     spreader = Spreader(
-        graph, points, originals, model, model_options, DEFAULT_TOL if tol is None else tol, solver
+        graph, space, model, model_options, DEFAULT_TOL if tol is None else tol, solver, max_iter
     )
-    return classify_with(spreader, *read_classes(graph, labels, unlabeled), p, rule, cv)
+    nodes, classes, codes = read_classes(graph, labels, unlabeled)
+    return classify_with(spreader, nodes, classes, codes, p, rule, cv)
 
 
 def classify_with(
@@ -126,9 +118,8 @@ def classify_with(
     by_class = np.argsort(codes, kind="stable")
     p, errors = choose_p(p, predict, nodes, targets, by_class[np.bincount(codes)[codes[by_class]] > 1], cv)
     probabilities, gap = predict(nodes, targets, p)
-    return Classification(
-        spreader.graph, classes, probabilities, nodes, spreader.warn_unreached(nodes), p, gap, errors
-    )
+    labels, unreached = Labels(nodes, codes.astype(float)), spreader.warn_unreached(nodes)
+    return Classification(spreader, labels, unreached, p, gap, errors, classes, probabilities)
 
 
 def _probabilities(

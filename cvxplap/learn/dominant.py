@@ -85,7 +85,7 @@ def named(graph: Graph, nodes: Indices) -> Any:
 
 @tolerates_underflow
 def dominant_sets(
-    data: Any, *, k: int | None = None, min_size: int = 2, max_sets: int | None = None
+    data: Any, *, k: int | None = None, metric: str = "auto", min_size: int = 2, max_sets: int | None = None
 ) -> DominantSets:
     """Run the replicator dynamics until they rest, remove the support as a cluster, and repeat.
 
@@ -97,13 +97,15 @@ def dominant_sets(
     data : (n, d) points, dense or sparse; a Graph; or a networkx graph
         Two points are joined if each is among the other's `k` nearest. Every two members of a cluster share
         an edge, so k bounds the clusters' size. Copies of a row join its cluster with weight 0.
+    metric : str
+        As for `neighbor_graph`.
     min_size : int
         The members of smaller sets count as outliers.
     max_sets : int, optional
         Stop after so many sets. By default, go on until no edge is left.
     """
     min_size = as_count(min_size, "min_size")
-    graph, _, originals = read_data(data, k, Neighborhoods.mutual_graph)
+    graph, space = read_data(data, Neighborhoods.mutual_graph, k, metric)
     limit = graph.n if max_sets is None else as_count(max_sets, "max_sets")
     matrix = affinity_matrix(graph)
     matrix.data[matrix.data < 1e-200] = 0  # x'Ax must not underflow
@@ -111,7 +113,9 @@ def dominant_sets(
     indptr, indices = matrix.indptr.astype(np.int32), matrix.indices.astype(np.int32)
     sets, weights, cohesion = peel((indptr, indices[strongest_first], matrix.data[strongest_first]), limit)
     large = np.bincount(sets[sets >= 0]) >= min_size
-    labels = np.r_[np.where(large, large.cumsum() - 1, -1), -1][sets[originals]]
+    labels = np.r_[np.where(large, large.cumsum() - 1, -1), -1][
+        sets if space is None else sets[space.originals]
+    ]
     return DominantSets(graph, labels, np.where(labels >= 0, weights, 0), cohesion[large])
 
 

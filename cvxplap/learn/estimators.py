@@ -1,8 +1,6 @@
 """The scikit-learn estimators."""
 
-import warnings
 from collections.abc import Mapping
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -14,17 +12,28 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, column
 
 from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.graphs import Graph
-from cvxplap.learn.classification import DEFAULT_TOL, classify_with
+from cvxplap.graphs.tables import aligned
+from cvxplap.learn import classification, regression
+from cvxplap.learn.affinities import refuse_distances
 from cvxplap.learn.neighborhoods import Neighborhoods, interpolation_weights, is_graph, read_data, read_graph
-from cvxplap.learn.spreading import Spreader, choose_p
-from cvxplap.learn.targets import as_entries, by_position, check_keys, find_labeled, plain, read_classes
-from cvxplap.models.labels import read_labels
+from cvxplap.learn.spreading import Fit, Spreader
+from cvxplap.learn.targets import (
+    as_entries,
+    by_position,
+    check_keys,
+    class_marker,
+    find_labeled,
+    plain,
+    read_classes,
+    read_quantities,
+)
 
 
 class _GraphEstimator(BaseEstimator):
     """What the estimators share: from X to a graph, and from values on its nodes to new points."""
 
     k: int | None
+    metric: str
     affinity: str
     symmetrize: str | None
     model: str
@@ -37,27 +46,35 @@ class _GraphEstimator(BaseEstimator):
         """Fit, and return `transduction_`."""
         return self.fit(X, y).transduction_
 
+    @property
+    def _is_pairwise(self) -> bool:
+        return "precomputed" in (self.affinity, self.metric)
+
     def _spreader(self, X: Any, join: Any) -> Spreader:
         if self.affinity not in ("knn", "precomputed"):
             raise ValueError(f"affinity must be 'knn' or 'precomputed', not {self.affinity!r}.")
         precomputed = self.affinity == "precomputed"
+        if precomputed and self.metric != "auto":
+            raise ValueError("With affinity='precomputed', X holds weights, so there is no metric to choose.")
+        X = aligned(X) if self._is_pairwise else X
+        self._columns = getattr(X, "columns", None) if self._is_pairwise else None
+        data = X if is_graph(X) else self._table(X, reset=True)
+        if precomputed and not is_graph(X):
+            refuse_distances(data)
+            data = Graph.from_matrix(data, self.symmetrize)
+        graph, space = read_data(data, join, self.k, self.metric, self.symmetrize)
         if is_graph(X):
-            data = read_graph(X, self.symmetrize)
-            self.n_features_in_ = data.n if precomputed or data.points is None else data.points.shape[1]
+            self.n_features_in_ = graph.n if precomputed or graph.points is None else graph.points.shape[1]
             self.__dict__.pop("feature_names_in_", None)
-        else:
-            table = self._table(X, reset=True)
-            data = Graph.from_matrix(table, self.symmetrize) if precomputed else table
-        graph, points, originals = read_data(data, self.k, join)
-        return Spreader(
-            graph, None if precomputed else points, originals, self.model, self.model_options, self.tol
-        )
+        return Spreader(graph, None if precomputed else space, self.model, self.model_options, self.tol)
 
     def _table(self, X: Any, reset: bool) -> Any:
+        X = X if self._columns is None else aligned(X, self._columns)
         table = validate_data(self, X, accept_sparse="csr", dtype=float, reset=reset)
-        holds_weights = self.affinity == "precomputed" if reset else self._points is None
-        if holds_weights:
-            check_non_negative(table, f"{type(self).__name__}, where X holds affinities between nodes")
+        if self._is_pairwise if reset else self._space is None:
+            check_non_negative(
+                table, f"{type(self).__name__}, where X holds affinities or distances between nodes"
+            )
         return table
 
     def _entries(self, graph: Graph, X: Any, y: Any) -> np.ndarray:
@@ -67,8 +84,10 @@ class _GraphEstimator(BaseEstimator):
         entries = as_entries(by_position(graph, y))
         return entries if entries.ndim == 1 else column_or_1d(entries, warn=True)
 
-    def _keep(self, spreader: Spreader, mean_label: Floats) -> None:
-        self.graph_, self._points, self._mean_label = spreader.graph, spreader.points, mean_label
+    def _keep(self, result: Fit, spreader: Spreader, mean_label: Floats) -> None:
+        self.graph_, self.metric_, self.unreached_ = result.graph, result.metric, result.unreached
+        self.p_, self.cv_errors_ = result.p, result.cv_errors
+        self._space, self._mean_label = spreader.space, mean_label
 
     @tolerates_underflow
     def _carry(self, values: Floats, X: Any) -> Floats:
@@ -77,7 +96,7 @@ class _GraphEstimator(BaseEstimator):
             _check_same(read_graph(X, self.symmetrize), self.graph_)
             return values.copy()
         X = self._table(X, reset=False)
-        weights = sp.csr_array(X) if self._points is None else interpolation_weights(self._points, X, self.k)
+        weights = sp.csr_array(X) if self._space is None else interpolation_weights(self._space, X, self.k)
         totals = weights.sum(axis=1)[:, None]
         return np.divide(
             weights @ values, totals, out=np.tile(self._mean_label, (len(totals), 1)), where=totals > 0
@@ -100,7 +119,7 @@ class _GraphEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity == "precomputed"
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self._is_pairwise
         return tags
 
 
@@ -110,27 +129,6 @@ def _check_same(graph: Graph, fitted: Graph) -> None:
             "This is not the graph that was fitted. Fit it, or describe new nodes by their points or by "
             "their affinities to the fitted nodes."
         )
-
-
-def _default_marker(entries: np.ndarray) -> int | None:
-    """Return −1, or None if y is the two classes −1 and 1. Where that is in doubt, say how it was read."""
-    given = entries[find_labeled(entries, None)].tolist()
-    ones, minus_ones = given.count(1), given.count(-1)
-    signs, gaps = ones > 0 and ones + minus_ones == len(given), len(given) < len(entries)
-    if not minus_ones or not (signs or gaps):
-        return -1
-    if signs and gaps:
-        return None
-    if gaps:
-        marker, reading = -1, "y has both −1 and missing values, and both were read as unlabeled."
-    elif ones >= max(5, len(given) / 4):  # too many to be a few labels that happen to agree
-        marker, reading = None, "y holds only −1 and 1, which were read as two classes."
-    else:
-        marker, reading = -1, "The only class is 1."
-    warnings.warn(
-        f"{reading} Pass unlabeled=None if −1 is a class, or unlabeled=-1 if it is the marker.", stacklevel=4
-    )
-    return marker
 
 
 class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
@@ -183,15 +181,16 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         model: str = "constrained",
         rule: str = "auto",
         k: int | None = None,
+        metric: str = "auto",
         affinity: str = "knn",
         symmetrize: str | None = None,
         unlabeled: Any = "auto",
         model_options: Mapping[str, Any] | None = None,
         cv: int = 5,
-        tol: float = DEFAULT_TOL,
+        tol: float = classification.DEFAULT_TOL,
     ) -> None:
         self.p, self.model, self.rule, self.unlabeled = p, model, rule, unlabeled
-        self.k, self.affinity, self.symmetrize = k, affinity, symmetrize
+        self.k, self.metric, self.affinity, self.symmetrize = k, metric, affinity, symmetrize
         self.model_options, self.cv, self.tol = model_options, cv, tol
 
     @tolerates_underflow
@@ -199,14 +198,13 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         """Classify every point of X from the labeled ones."""
         spreader = self._spreader(X, Neighborhoods.shared_graph)
         entries = self._entries(spreader.graph, X, y)
-        marker = _default_marker(entries) if str(self.unlabeled) == "auto" else self.unlabeled
+        marker = class_marker(y if isinstance(y, Mapping) else entries, self.unlabeled)
         nodes, classes, codes = read_classes(spreader.graph, entries, marker)
         check_classification_targets(np.repeat(classes, 2))  # once each, it would take them for measurements
-        result = classify_with(spreader, nodes, classes, codes, self.p, self.rule, self.cv)
+        result = classification.classify_with(spreader, nodes, classes, codes, self.p, self.rule, self.cv)
         self.classes_, self.unlabeled_ = classes, marker
         self.transduction_, self.label_distributions_ = result.labels, result.probabilities
-        self.unreached_, self.p_, self.cv_errors_ = result.unreached, result.p, result.cv_errors
-        self._keep(spreader, np.bincount(codes) / len(codes))
+        self._keep(result, spreader, np.bincount(codes) / len(codes))
         return self
 
     @tolerates_underflow
@@ -228,7 +226,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         # The checks score a pairwise estimator on a linear kernel, which does not say which points are near.
-        tags.classifier_tags.poor_score = tags.input_tags.pairwise
+        tags.classifier_tags.poor_score = self.affinity == "precomputed"
         return tags
 
 
@@ -245,28 +243,27 @@ class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
         *,
         model: str = "constrained",
         k: int | None = None,
+        metric: str = "auto",
         affinity: str = "knn",
         symmetrize: str | None = None,
+        unlabeled: Any = "auto",
         model_options: Mapping[str, Any] | None = None,
         cv: int = 5,
-        tol: float = 1e-6,
+        tol: float = regression.DEFAULT_TOL,
     ) -> None:
-        self.p, self.model = p, model
-        self.k, self.affinity, self.symmetrize = k, affinity, symmetrize
+        self.p, self.model, self.unlabeled = p, model, unlabeled
+        self.k, self.metric, self.affinity, self.symmetrize = k, metric, affinity, symmetrize
         self.model_options, self.cv, self.tol = model_options, cv, tol
 
     @tolerates_underflow
     def fit(self, X: Any, y: Any) -> Self:
         """Estimate the target at every point of X from the labeled ones."""
         spreader = self._spreader(X, Neighborhoods.gaussian_graph)
-        labels = read_labels(spreader.graph, self._entries(spreader.graph, X, y))
-        column = labels.values[:, None]
-        predict = partial(spreader.predict, spreader.spread)
-        by_value = np.argsort(labels.values, kind="stable")
-        p, errors = choose_p(self.p, predict, labels.nodes, column, by_value, self.cv)
-        self.transduction_ = predict(labels.nodes, column, p)[0][:, 0]
-        self.unreached_, self.p_, self.cv_errors_ = spreader.warn_unreached(labels.nodes), p, errors
-        self._keep(spreader, column.mean(axis=0))
+        entries = self._entries(spreader.graph, X, y)
+        labels = read_quantities(spreader.graph, y if isinstance(y, Mapping) else entries, self.unlabeled)
+        result = regression.regress_with(spreader, labels, self.p, self.cv)
+        self.transduction_ = result.values
+        self._keep(result, spreader, labels.values.mean(keepdims=True))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -276,9 +273,11 @@ class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on the labeled points of y."""
-        return self._score(r2_score, X, y, None, sample_weight)
+        return self._score(
+            r2_score, X, y, None if str(self.unlabeled) == "auto" else self.unlabeled, sample_weight
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.regressor_tags.poor_score = tags.input_tags.pairwise  # as for the classifier
+        tags.regressor_tags.poor_score = self.affinity == "precomputed"  # as for the classifier
         return tags

@@ -3,19 +3,23 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from cvxplap.answers import Solution, solve
 from cvxplap.answers.together import solver_for_all_like
 from cvxplap.arrays import Floats, Indices, Mask, as_count
-from cvxplap.graphs import Graph, nearest_neighbors
-from cvxplap.models import Labels, Model
+from cvxplap.graphs import Graph
+from cvxplap.learn.spaces import Space
+from cvxplap.models import Constrained, GraphModel, Labels
 from cvxplap.models.labels import find_unreached
 from cvxplap.models.names import GRAPH_MODELS
 from cvxplap.threads import parallel_map
 
+CLASSIFIER_MODELS = (*GRAPH_MODELS, "poisson")
 _CANDIDATES = (2, 1.5, 3, 4, 8)  # the quickest comes first, and so wins a tie
 
 Spread = Callable[[Indices, Floats, float], tuple[Floats, float]]
@@ -28,35 +32,38 @@ class UnreachedWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Spreader:
-    """A model on a graph, waiting for labels and p.
-
-    `points` may be sparse, which a Graph's cannot. `originals` gives the first point that equals each.
-    """
+    """A model on a graph, waiting for labels and p. `space` holds the graph's points, if it has any."""
 
     graph: Graph
-    points: Any
-    originals: Indices
+    space: Space | None
     model: str
     options: Mapping[str, Any] | None
     tol: float
     solver: str = "newton"
+    max_iter: int | None = None
 
     def __post_init__(self) -> None:
-        if self.model not in GRAPH_MODELS:
-            raise ValueError(f"model must be one of {list(GRAPH_MODELS)}, not {self.model!r}.")
+        if self.model not in CLASSIFIER_MODELS:
+            raise ValueError(f"model must be one of {list(CLASSIFIER_MODELS)}, not {self.model!r}.")
 
     @property
     def keeps_labels(self) -> bool:
-        """Whether the model imposes the labels exactly."""
+        """Whether each labeled point is to keep its label."""
         return self.model != "penalized"
+
+    def model_of(self, labels: Labels, p: float) -> GraphModel:
+        """Return the model with these labels."""
+        kind = GRAPH_MODELS.get(self.model, Constrained)
+        return kind(self.graph, labels, p, unreached="mean", **self.options or {})
 
     def predict(self, spread: Spread, nodes: Indices, columns: Floats, p: float) -> tuple[Floats, float]:
         """Call `spread` with the labels of equal points averaged, and fill the unreached nodes."""
-        pooled, places, counts = np.unique(self.originals[nodes], return_inverse=True, return_counts=True)
-        means = np.zeros((len(pooled), columns.shape[1]))
-        np.add.at(means, places, columns / counts[places, None])
+        originals = np.arange(self.graph.n) if self.space is None else self.space.originals
+        pooled, firsts, places, counts = np.unique(originals[nodes], True, True, True)
+        means = columns[firsts]  # plus the mean excess, so that equal labels stay exact
+        np.add.at(means, places, (columns - means[places]) / counts[places, None])
         values, gap = spread(pooled, means, p)
-        values = self._fill(values, nodes, columns)[self.originals]
+        values = self._fill(values, nodes, columns)[originals]
         if self.keeps_labels:
             values[nodes] = columns
         return values, gap
@@ -64,41 +71,51 @@ class Spreader:
     def spread(self, nodes: Indices, columns: Floats, p: float) -> tuple[Floats, float]:
         """Return the minimizer for each column of values on `nodes`, as columns, and the largest gap."""
 
-        def model_of(column: Floats) -> Model:
-            return GRAPH_MODELS[self.model](
-                self.graph, Labels(nodes, column), p, unreached="mean", **self.options or {}
-            )
-
         def minimizer(column: Floats) -> tuple[Floats, float]:
-            solution = solve(model_of(column))
+            solution = solve_one(model_of(column))
             progress.update()
             return solution.values, solution.gap
 
-        solve = solver_for_all_like(model_of(columns[:, 0]), self.solver, self.tol)
+        def model_of(column: Floats) -> GraphModel:
+            if self.model == "poisson":
+                return self._poisson_model(nodes, column, p)
+            return self.model_of(Labels(nodes, column), p)
+
+        solve_one: Callable[[GraphModel], Solution] = partial(
+            solve, solver=self.solver, tol=self.tol, max_iter=self.max_iter
+        )
+        if self.model != "poisson" and self.max_iter is None:
+            solve_one = solver_for_all_like(model_of(columns[:, 0]), self.solver, self.tol)
         with tqdm(total=columns.shape[1], desc="Solving", delay=2, leave=False) as progress:
             minimizers, gaps = zip(*parallel_map(minimizer, columns.T), strict=True)
         return np.column_stack(minimizers), max(gaps)
+
+    def _poisson_model(self, nodes: Indices, column: Floats, p: float) -> GraphModel:
+        """Make the labels sources, less their mean in each component (Calder, Cook, Thorpe and Slepčev, 2020)."""
+        parts, source = self.graph.components[nodes], np.zeros(self.graph.n)
+        source[nodes] = column - np.bincount(parts, column)[parts] / np.bincount(parts)[parts]
+        return Constrained(self.graph, {}, p, source=source, unreached="mean", **self.options or {})
 
     def unreached(self, nodes: Indices) -> Mask:
         """Return the nodes that no path joins to one of `nodes`."""
         return find_unreached(self.graph, Labels(nodes, np.zeros(len(nodes))))
 
     def _fill(self, values: Floats, nodes: Indices, columns: Floats) -> Floats:
-        """Give unreached nodes the values of the nearest reached point or, without points, the mean."""
+        """Give unreached nodes the values of the nearest reached point or, where none is known, the mean."""
         unreached = self.unreached(nodes)
-        if self.points is None:
-            values[unreached] = columns.mean(axis=0)
-        elif unreached.any():
-            reached = np.flatnonzero(~unreached)
-            nearest = nearest_neighbors(self.points[reached], 1, self.points[np.flatnonzero(unreached)])[1]
-            values[unreached] = values[reached[nearest[:, 0]]]
+        values[unreached] = columns.mean(axis=0)
+        if self.space is not None and unreached.any():
+            reached, lost = np.flatnonzero(~unreached), np.flatnonzero(unreached)
+            distances, nearest = self.space.nearest(lost, reached)
+            is_known = distances[:, 0] < np.inf
+            values[lost[is_known]] = values[reached[nearest[is_known, 0]]]
         return values
 
     def warn_unreached(self, nodes: Indices) -> Mask:
         """Return the unreached nodes, with a warning if there are any."""
         unreached = self.unreached(nodes)
         if unreached.any():
-            source = "the labels as a whole" if self.points is None else "the nearest point that is reached"
+            source = "the labels as a whole" if self.space is None else "the nearest point that is reached"
             warnings.warn(
                 f"No label reaches {unreached.sum()} of the {self.graph.n} points: they are not connected "
                 f"to a labeled point, and take their answer from {source}. Label one of them, or join them "
@@ -107,6 +124,54 @@ class Spreader:
                 stacklevel=5,
             )
         return unreached
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """What the results of `classify` and `regress` share.
+
+    Attributes
+    ----------
+    unreached : (n,) mask of the nodes that no label reaches
+    p : the exponent that was used
+    gap : the largest relative gap among the solves
+    cv_errors : {p: error on hidden labels}, if p was chosen by cross-validation
+    """
+
+    _spreader: Spreader
+    _labels: Labels
+    unreached: Mask
+    p: float
+    gap: float
+    cv_errors: dict[float, float]
+
+    @property
+    def graph(self) -> Graph:
+        """The graph, with a node for each row."""
+        return self._spreader.graph
+
+    @property
+    def labeled(self) -> Indices:
+        """The positions of the nodes whose label was given."""
+        return self._labels.nodes
+
+    @property
+    def metric(self) -> str | None:
+        """How the rows were compared, or None if a graph was given. "auto" may give "words" or "centred cosine"."""
+        return None if self._spreader.space is None else self._spreader.space.metric
+
+    @cached_property
+    def model(self) -> GraphModel:
+        """A model with the fit's settings and labels, in which a class is its place among the classes."""
+        return self._spreader.model_of(self._labels, self.p)
+
+    @property
+    def _title(self) -> str:
+        return f"{len(self.labeled):,} labels, p = {self.p:g}"
+
+    @property
+    def _summary(self) -> str:
+        return f"{len(self.labeled):,} labels, {self.unreached.sum():,} unreached, p={self.p:g}"
 
 
 def choose_p(

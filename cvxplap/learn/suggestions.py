@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from cvxplap.arrays import Floats, Indices, as_count, tolerates_underflow
 from cvxplap.graphs import Graph
 from cvxplap.learn.dominant import DominantSets, dominant_sets, named
-from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_graph
+from cvxplap.learn.neighborhoods import find_neighborhoods, is_graph, read_graph
 from cvxplap.learn.rules import affinity_matrix
 
 _MAX_CELLS = 1000  # diffusion between the cells is dense
@@ -21,7 +21,9 @@ _NEARBY_DOUBLINGS = 3  # a set is compared with those that a walk of 8 steps rea
 
 
 @tolerates_underflow
-def suggest_labels(data: Any, budget: int, *, k: int | None = None, labeled: Iterable[Any] = ()) -> Any:
+def suggest_labels(
+    data: Any, budget: int, *, k: int | None = None, metric: str = "auto", labeled: Iterable[Any] = ()
+) -> Any:
     """Return the `budget` points that are most worth labeling, the best first.
 
     The candidates are the heaviest members of the dominant sets. Each pick is the one whose diffusion over
@@ -32,8 +34,8 @@ def suggest_labels(data: Any, budget: int, *, k: int | None = None, labeled: Ite
     ----------
     data : (n, d) points, dense or sparse; a Graph; or a networkx graph
     budget : int
-    k : int, optional
-        The number of neighbours, for points.
+    k, metric
+        For points, as for `neighbor_graph`.
     labeled : nodes
         Points that have a label already. They are not suggested, and their surroundings count as covered.
 
@@ -45,7 +47,7 @@ def suggest_labels(data: Any, budget: int, *, k: int | None = None, labeled: Ite
     if is_graph(data):
         graph = cliques = read_graph(data)
     else:
-        neighborhoods = Neighborhoods(data, k)
+        neighborhoods = find_neighborhoods(data, k, metric)
         graph, cliques = neighborhoods.shared_graph(), neighborhoods.mutual_graph()
     taken = np.unique(np.array([graph.index(node) for node in labeled], np.intp))
     if budget > graph.n - len(taken):

@@ -1,12 +1,17 @@
-"""Reading which points carry a class, and which class."""
+"""Reading which points carry a class, and which class or value."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Indices
+from cvxplap.arrays import Floats, Indices, as_floats, is_missing
 from cvxplap.graphs import Graph
+from cvxplap.models.labels import Labels, read_labels
+
+_CLASS_RATIO = 3  # a class is seldom labeled more than so many times as often as the next one
+_USUAL_MARKERS = (-1, -9, -99, -999, -9999)
 
 
 def by_position(graph: Graph, labels: Any) -> Any:
@@ -14,7 +19,7 @@ def by_position(graph: Graph, labels: Any) -> Any:
     if graph.names is not None and hasattr(labels, "dropna") and labels.ndim == 1:
         labels = labels.dropna().to_dict()
     if not isinstance(labels, Mapping):
-        return labels
+        return graph.flattened(labels)
     entries = np.full(graph.n, None)
     for node, label in labels.items():
         entries[graph.index(node)] = label
@@ -39,26 +44,52 @@ def as_entries(labels: Any) -> np.ndarray:
         return np.array(labels, dtype=object)
     if isinstance(labels, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(labels), np.array(None), labels.data)
-    if hasattr(labels, "isna") and (missing := np.asarray(labels.isna())).any():
+    if (
+        hasattr(labels, "isna")
+        and np.asarray(labels).dtype.kind not in "mM"
+        and (missing := np.asarray(labels.isna())).any()
+    ):
         return np.where(missing, np.array(None), np.asarray(labels.astype(object)))
     return np.asarray(labels)
 
 
 def find_labeled(entries: np.ndarray, unlabeled: Any) -> Indices:
     """Return the positions that hold neither NaN, None, "" nor the marker, be it as a number or as text."""
-    markers = {None, "", unlabeled}
+    markers = {"", unlabeled}
     if entries.dtype.kind == "U":  # NumPy turns a NaN among strings into text
         markers.add("nan")
     if unlabeled is not None:
         markers.add(str(unlabeled))
     if isinstance(unlabeled, int | np.integer):
         markers.add(str(float(unlabeled)))
-    # NaN and pandas' NA are the values that do not equal themselves.
-    known = [entry not in markers and (entry == entry) in _TRUE for entry in entries.tolist()]
-    return np.flatnonzero(known)
+    is_marked = np.array([entry in markers for entry in entries.tolist()], bool)
+    return np.flatnonzero(~is_marked & ~is_missing(entries))
 
 
-_TRUE = {True}  # a set, because NA refuses to be cast to a truth value
+def class_marker(labels: Any, unlabeled: Any) -> Any:
+    """Return `unlabeled` or, for "auto", −1 if that marks the unlabeled points and None if it is a class.
+
+    It is a class in a dict, and the marker if nothing is missing and it stands beside some class other than 1.
+    Otherwise it takes two of three signs to make it a class: most entries are missing; 1 is the only other class;
+    it is not much commoner than every other class.
+    """
+    if str(unlabeled) != "auto":
+        return unlabeled
+    if isinstance(labels, Mapping):
+        return None
+    entries = as_entries(labels).ravel()
+    others = Counter(entries[find_labeled(entries, -1)].tolist())
+    given = len(find_labeled(entries, None))
+    minus_ones, are_signs = given - others.total(), set(others) == {1}
+    if not minus_ones or not others or (given == len(entries) and not are_signs):
+        return -1
+    if are_signs + (2 * given <= len(entries)) + (minus_ones <= _CLASS_RATIO * max(others.values())) >= 2:
+        return None
+    beside = "the only other class is 1" if given == len(entries) else f"{len(entries) - given:,} are missing"
+    raise ValueError(
+        f"−1 could be a class or the mark of unlabeled points: {minus_ones:,} of the {len(entries):,} labels are −1, "
+        f"and {beside}. Pass unlabeled=-1 if it is the mark, or unlabeled=None if it is a class."
+    )
 
 
 def plain(entries: np.ndarray) -> np.ndarray:
@@ -70,17 +101,40 @@ def plain(entries: np.ndarray) -> np.ndarray:
     return entries
 
 
-def read_classes(graph: Graph, labels: Any, unlabeled: Any) -> tuple[Indices, np.ndarray, Indices]:
-    """Return the labeled nodes, the sorted classes, and each labeled node's place among the classes."""
+def _entry_for_each(graph: Graph, labels: Any) -> np.ndarray:
     entries = as_entries(by_position(graph, labels))
-    if entries.shape != (graph.n,):
+    if entries.shape not in ((graph.n,), (graph.n, 1)):
         raise ValueError(
             f"The labels must be a dict, or an entry for each of the {graph.n} points, not {entries.shape}."
         )
-    if str(unlabeled) == "auto":
-        marked = isinstance(labels, Mapping) or len(find_labeled(entries, None)) < graph.n
-        unlabeled = None if marked else -1
-    nodes = find_labeled(entries, unlabeled)
+    return entries.ravel()
+
+
+def read_quantities(graph: Graph, labels: Any, unlabeled: Any) -> Labels:
+    """Return the labeled nodes and their values. With "auto", refuse what looks like a marker among them."""
+    entries, is_auto = _entry_for_each(graph, labels), str(unlabeled) == "auto"
+    nodes, values = find_labeled(entries, None if is_auto else unlabeled), np.full(graph.n, np.nan)
+    values[nodes] = as_floats(entries[nodes], "The labels")
+    if is_auto and len(nodes) and not isinstance(labels, Mapping):
+        _refuse_marker(values[nodes], graph.n)
+    return read_labels(graph, values)
+
+
+def _refuse_marker(values: Floats, n: int) -> None:
+    levels, counts = np.unique(values, return_counts=True)
+    level, count = levels[counts.argmax()], counts.max()
+    rivals = max(n - len(values), _CLASS_RATIO * np.delete(counts, counts.argmax()).max(initial=0) - 1)
+    if level in _USUAL_MARKERS and count > rivals and len(levels) > 1 and levels.tolist() != [-1, 1]:
+        raise ValueError(
+            f"{count:,} of the {n:,} labels are {level:g}, which regression takes for a value. If it marks the "
+            f"unlabeled points, use NaN or pass unlabeled={level:g}. If it is a value, pass unlabeled=None."
+        )
+
+
+def read_classes(graph: Graph, labels: Any, unlabeled: Any) -> tuple[Indices, np.ndarray, Indices]:
+    """Return the labeled nodes, the sorted classes, and each labeled node's place among the classes."""
+    entries = _entry_for_each(graph, labels)
+    nodes = find_labeled(entries, class_marker(labels, unlabeled))
     if not nodes.size:
         raise ValueError("There is no label: at least one point must be labeled.")
     try:

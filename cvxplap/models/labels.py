@@ -40,6 +40,7 @@ def read_labels(graph: Graph, labels: Any, *, required: bool = True) -> Labels:
         if values.ndim != 1:
             raise ValueError(f"Each label must be one number, not an array of shape {values.shape[1:]}.")
         order = np.argsort(nodes)
+        order = order[~np.isnan(values[order])]
         nodes, values = nodes[order], values[order]
     else:
         values = as_floats(labels, "The labels")
@@ -60,9 +61,9 @@ def read_labels(graph: Graph, labels: Any, *, required: bool = True) -> Labels:
 
 
 def by_node(graph: Graph, series: Any) -> Any:
-    """Pass on anything but a pandas Series, which is a column of the points' table if it fits, or else a dict."""
+    """Flatten an image. A pandas Series is a column of the points' table if it fits, or else a dict."""
     if not hasattr(series, "dropna") or series.ndim != 1:
-        return series
+        return graph.flattened(series)
     if graph.names or len(series) != graph.n:
         return series.dropna().to_dict()
     nodes = np.arange(graph.n)

@@ -1,0 +1,156 @@
+"""Other distances than the Euclidean: the angle between rows, and distances that the user has computed."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats, Indices, Mask, as_floats
+from cvxplap.graphs.tables import aligned
+
+METRICS = ("euclidean", "cosine", "precomputed")
+ROUNDING = 1e-6  # of the largest distance, since many searches work in single precision
+_BLOCK = 1 << 22  # entries of a dense matrix that are ranked at a time
+
+
+def check_metric(metric: str, choices: tuple[str, ...] = METRICS) -> None:
+    """Refuse an unknown metric."""
+    if metric not in choices:
+        raise ValueError(f"metric must be one of {list(choices)}, not {metric!r}.")
+
+
+def unit_rows(rows: Any) -> Any:
+    """Scale each row, dense or sparse, to length 1. A row of zeros stays."""
+
+    def divided(rows: Any, sizes: Floats) -> Any:
+        sizes = np.where(sizes > 0, sizes, 1)
+        if not sp.issparse(rows):
+            return rows / sizes[:, None]
+        return sp.csr_array(
+            (rows.data / np.repeat(sizes, np.diff(rows.indptr)), rows.indices, rows.indptr), rows.shape
+        )
+
+    largest = abs(rows).max(axis=1)  # goes first, so that no square overflows
+    rows = divided(rows, largest.toarray() if sp.issparse(rows) else largest)
+    return divided(rows, np.sqrt((rows * rows).sum(axis=1)))
+
+
+def is_empty(rows: Any) -> Mask:
+    """Mark the rows of zeros."""
+    return (rows != 0).sum(axis=1) == 0
+
+
+def directions(rows: Any, empty_axis: bool | None = None) -> Any:
+    """Return unit rows, whose squared distances are 2 (1 − cos θ).
+
+    At the origin, a row of zeros would be nearer to most rows than they are to each other. So if there is one, or
+    if `empty_axis` says so, a last axis is added for such rows alone.
+    """
+    empty = is_empty(rows)
+    if not (empty.any() if empty_axis is None else empty_axis):
+        return unit_rows(rows)
+    parts = [unit_rows(rows), empty[:, None].astype(float)]
+    return (
+        sp.hstack([parts[0], sp.csr_array(parts[1])], format="csr") if sp.issparse(rows) else np.hstack(parts)
+    )
+
+
+def read_distances(matrix: Any) -> Any:
+    """Check distances from some rows to some columns. A sparse matrix lists the known ones, zeros included."""
+    if sp.issparse(matrix):
+        matrix = sp.coo_array(matrix, dtype=float, copy=True)
+        values = matrix.data
+    else:
+        values = matrix = as_floats(matrix, "The distances")
+    if matrix.ndim != 2 or not matrix.shape[0]:
+        raise ValueError(f"Precomputed distances must be a matrix, not of shape {matrix.shape}.")
+    if not (least := values.min(initial=0)) >= -ROUNDING * _largest(values):
+        raise ValueError(f"Distances must be neither negative nor NaN, but one is {least}.")
+    values.clip(0, out=values)
+    return matrix
+
+
+def read_mutual_distances(matrix: Any) -> Any:
+    """Check the distances among n points, and take out each one's distance from itself."""
+    matrix = read_distances(aligned(matrix))
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(
+            f"Precomputed distances must be an (n, n) matrix, not {matrix.shape}. Put the lists of a neighbour "
+            "search into a sparse one."
+        )
+    own = _largest(matrix.diagonal())
+    if own > ROUNDING**0.5 * _largest(matrix.data if sp.issparse(matrix) else matrix):  # they may be roots
+        raise ValueError(
+            f"A point is at distance {own:g} from itself. If these are similarities, use Graph.from_matrix, or "
+            "affinity='precomputed'."
+        )
+    if sp.issparse(matrix):
+        return matrix
+    if (zeros := matrix == 0).mean() > 0.5 and (zeros != zeros[zeros.argmax(axis=1)]).any(
+        axis=1
+    ).mean() > 0.5:
+        raise ValueError(
+            "Most of the distances are 0. If 0 stands for 'not a neighbour', pass a sparse matrix."
+        )
+    np.fill_diagonal(matrix, np.inf)
+    return matrix
+
+
+def _largest(values: Floats) -> float:
+    return float(values.max(initial=0, where=np.isfinite(values)))
+
+
+def both_ways(matrix: Any, names: Indices | None = None) -> Any:
+    """List each sparse distance from both of its ends, once, and none from a point to itself.
+
+    With `names`, the points are first renumbered, and those of one name count as one point.
+    """
+    if not sp.issparse(matrix):
+        return matrix
+    names = np.arange(matrix.shape[0]) if names is None else names
+    n, lengths = int(names.max()) + 1, np.tile(matrix.data, 2)
+    rows, columns = names[np.r_[matrix.row, matrix.col]], names[np.r_[matrix.col, matrix.row]]
+    order = np.argsort(lengths, kind="stable")
+    kept = order[np.unique((rows.astype(np.int64) * n + columns)[order], return_index=True)[1]]
+    kept = kept[rows[kept] != columns[kept]]
+    return sp.coo_array((lengths[kept], (rows[kept], columns[kept])), shape=(n, n))
+
+
+def listed_count(matrix: Any) -> int:
+    """Return how many neighbours a typical row lists."""
+    if not sp.issparse(matrix):
+        return matrix.shape[0] - 1
+    counts = np.bincount(matrix.row[matrix.row != matrix.col], minlength=1)
+    return int(np.median(counts[counts > 0])) if counts.any() else 0
+
+
+def listed_within(matrix: Any, radius: Any) -> tuple[Indices, Indices, Floats]:
+    """Return (row, column, distance) for the entries up to `radius`, which may be a column for a dense matrix."""
+    radius = np.minimum(radius, np.finfo(float).max)
+    if sp.issparse(matrix):
+        inside = matrix.data <= radius
+        return matrix.row[inside], matrix.col[inside], matrix.data[inside]
+    rows, columns = np.nonzero(matrix <= radius)
+    return rows, columns, matrix[rows, columns]
+
+
+def nearest_listed(matrix: Any, k: int) -> tuple[Floats, Indices]:
+    """Return the k least entries of each row, and their columns. A short row ends in infinities at column 0."""
+    count, width = matrix.shape
+    if not sp.issparse(matrix) and count > 1 and matrix.size > _BLOCK:
+        halves = [nearest_listed(half, k) for half in np.array_split(matrix, 2)]
+        return np.vstack([half[0] for half in halves]), np.vstack([half[1] for half in halves])
+    last = min(k, width) - 1
+    radius = np.inf if sp.issparse(matrix) else np.partition(matrix, last, axis=1)[:, last, None]
+    rows, columns, lengths = listed_within(matrix, radius)
+    order = np.lexsort((columns, lengths, rows))
+    places = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+    kept, places = order[places < k], places[places < k]
+    distances, neighbors = np.full((count, k), np.inf), np.zeros((count, k), np.intp)
+    distances[rows[kept], places], neighbors[rows[kept], places] = lengths[kept], columns[kept]
+    return distances, neighbors
+
+
+def farthest_listed(distances: Floats) -> Floats:
+    """Return, as a column, the last finite distance in each list."""
+    return distances.max(axis=1, keepdims=True, initial=0, where=distances < np.inf)

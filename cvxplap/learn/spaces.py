@@ -1,0 +1,151 @@
+"""The rows of a table under a metric: which are equal, and which are near each other or near new rows."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats, Indices, as_points, frozen
+from cvxplap.graphs import Graph, metrics, nearest_neighbors
+from cvxplap.graphs.edges import label_components
+from cvxplap.graphs.neighbors import as_rows
+from cvxplap.graphs.torus import Period
+from cvxplap.learn.words import WordMap
+
+Lists = tuple[Floats, Indices]
+"""The distances of each row's neighbours, nearest first, and their numbers. A short list ends in infinities."""
+
+_TIE = 1e-9  # distances this close, relatively, differ only by rounding
+_LARGEST_COORDINATE = 1e150  # of a new row, so that squares stay finite
+
+
+class Points:
+    """Rows, dense or sparse, that `place` maps to points with the Euclidean distances that are wanted.
+
+    `originals` gives the first point that equals each, and `positions` dense points for a Graph, or None.
+    """
+
+    period: Period = None
+
+    def __init__(
+        self, rows: Any, metric: str | None = "euclidean", place: Callable[[Any], Any] | None = None
+    ) -> None:
+        self.metric, self.place = metric, place
+        self.points = rows if place is None else place(rows)
+        self.n, self.columns = rows.shape
+        self.positions = None if sp.issparse(self.points) else frozen(self.points)
+        self.originals = np.arange(self.n) if metric is None else _first_equal_rows(self.points)
+        self.distinct = np.flatnonzero(self.originals == np.arange(self.n))
+        self.most_neighbors = len(self.distinct) - 1
+
+    @classmethod
+    def of_graph(cls, graph: Graph) -> Self:
+        """Take a graph's points. They have no metric by name, and each is a node of its own."""
+        space = cls(graph.points, None)
+        space.period = graph.period
+        return space
+
+    def neighbors(self, k: int) -> Lists:
+        """Return the neighbours of the distinct rows, among themselves.
+
+        A tie for the k-th place goes to the earlier row. Left to rounding, it would depend on the units.
+        """
+        points, most = (
+            self.points[self.distinct] if len(self.distinct) < self.n else self.points,
+            self.most_neighbors,
+        )
+        distances, neighbors = nearest_neighbors(points, min(k + 1, most))
+        if not np.isfinite(distances).all():
+            raise ValueError("The distances between the points overflow. Scale the points down.")
+        tied = np.flatnonzero(distances[:, -1] <= distances[:, k - 1] * (1 + _TIE))
+        if k < most and tied.size:
+            wider, others = nearest_neighbors(points, min(2 * k + 8, most) + 1, points[tied])
+            ranks = np.cumsum(np.diff(wider, prepend=0) > _TIE * wider, axis=1)
+            order = np.lexsort((others, ranks))[:, 1 : k + 1]  # the first is the point itself
+            distances[tied, :k] = np.sort(np.take_along_axis(wider, order, 1))
+            neighbors[tied, :k] = np.take_along_axis(others, order, 1)
+        return distances[:, :k].copy(), neighbors[:, :k].copy()
+
+    def near_new(self, rows: Any, k: int) -> Lists:
+        """Return the k points nearest to each new row."""
+        rows = as_rows(rows, "X")
+        if sp.issparse(rows):
+            rows.data.clip(-_LARGEST_COORDINATE, _LARGEST_COORDINATE, out=rows.data)
+            rows = rows if sp.issparse(self.points) else rows.toarray()
+        else:
+            rows = rows.clip(-_LARGEST_COORDINATE, _LARGEST_COORDINATE)
+        return nearest_neighbors(
+            self.points, k, rows if self.place is None else self.place(rows), self.period
+        )
+
+    def nearest(self, rows: Indices, among: Indices) -> Lists:
+        """Return the place in `among` that is nearest to each of `rows`."""
+        return nearest_neighbors(self.points[among], 1, self.points[rows], self.period)
+
+
+class Distances:
+    """Points that are known only by a matrix of distances, dense or sparse. The methods are those of `Points`."""
+
+    metric, positions, columns = "precomputed", None, None
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = metrics.read_mutual_distances(matrix)
+        self.n = self.matrix.shape[0]
+        parts = label_components(self.n, *metrics.listed_within(self.matrix, 0)[:2])
+        self.distinct = np.unique(parts, return_index=True)[1]
+        self.originals, self._parts = self.distinct[parts], parts
+        self.most_neighbors = min(len(self.distinct) - 1, metrics.listed_count(self.matrix))
+
+    def neighbors(self, k: int) -> Lists:
+        if sp.issparse(self.matrix):
+            return metrics.nearest_listed(metrics.both_ways(self.matrix, self._parts), k)
+        has_copies = len(self.distinct) < self.n
+        return metrics.nearest_listed(
+            self.matrix[np.ix_(self.distinct, self.distinct)] if has_copies else self.matrix, k
+        )
+
+    def near_new(self, rows: Any, k: int) -> Lists:
+        return metrics.nearest_listed(metrics.read_distances(rows), k)
+
+    def nearest(self, rows: Indices, among: Indices) -> Lists:
+        if sp.issparse(self.matrix):
+            return metrics.nearest_listed(metrics.both_ways(self.matrix).tocsr()[rows][:, among].tocoo(), 1)
+        return metrics.nearest_listed(self.matrix[np.ix_(rows, among)], 1)
+
+
+Space = Points | Distances
+
+
+def by_angle(rows: Any, centre: Floats | None = None) -> Points:
+    """Compare the rows by their directions, as seen from the origin or from `centre`."""
+    has_empty = bool(metrics.is_empty(rows if centre is None else rows - centre).any())
+    return Points(
+        rows, "cosine" if centre is None else "centred cosine", partial(_directions, centre, has_empty)
+    )
+
+
+def _directions(centre: Floats | None, has_empty: bool, rows: Any) -> Any:
+    return metrics.directions(rows if centre is None else rows - centre, has_empty)
+
+
+def by_words(rows: Any) -> Points:
+    """Compare the rows as texts."""
+    words = WordMap(rows)
+    space = Points(rows, "words", words)
+    space.positions = as_points(words.places(rows))
+    return space
+
+
+def _first_equal_rows(points: Any) -> Indices:
+    if sp.issparse(points):
+        points.sort_indices()
+        keys = (
+            points.indices[a:b].tobytes() + points.data[a:b].tobytes() for a, b in pairwise(points.indptr)
+        )
+    else:
+        keys = (row.tobytes() for row in points + 0.0)  # the sum turns −0 into 0
+    firsts: dict[bytes, int] = {}
+    return np.array([firsts.setdefault(key, row) for row, key in enumerate(keys)], np.intp)

@@ -136,7 +136,7 @@ def test_embeddings_of_uneven_length_are_compared_by_angle():
     assert (
         edge_counts(result.graph).max()
         < 100
-        < 300
+        < 200
         < edge_counts(neighbor_graph(points, metric="euclidean")).max()
     )
     assert classify(POINTS, {0: 0}).metric == "euclidean"

@@ -211,7 +211,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
     def predict_proba(self, X: Any) -> Floats:
         """Return each row's class probabilities: a weighted mean over its nearest fitted points."""
         check_is_fitted(self)
-        return self._carry(self.label_distributions_, X)
+        return self._carry(self.label_distributions_, X).clip(0, 1)  # a mean of ones may round up
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's most probable class."""

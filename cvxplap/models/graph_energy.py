@@ -59,9 +59,9 @@ def energy_term(graph: Graph, p: float) -> Term:
             Steepest(), graph.heads, graph.tails, np.ones(len(graph.heads)), -math.log(graph.epsilon or 1)
         )
     log_factor = 0.0
-    if graph.epsilon is not None and graph.points is not None:
+    if graph.epsilon is not None and graph.dimension is not None:
         # The 2 counts each edge in both directions, and ε^-d belongs to the weights.
-        log_factor = math.log(2 / graph.n**2) - (p + graph.points.shape[1]) * math.log(graph.epsilon)
+        log_factor = math.log(2 / graph.n**2) - (p + graph.dimension) * math.log(graph.epsilon)
     return Term(Power(p), graph.heads, graph.tails, graph.affinities, log_factor)
 
 

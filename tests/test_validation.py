@@ -249,6 +249,20 @@ def test_mistakes_of_the_other_models_are_named():
     assert "constrained model" in validate(plain, cases=CASES["improved-paper-1d-p2"]).mistake
 
 
+@pytest.mark.parametrize(
+    "weights",
+    [lambda w, a, b: w / np.sqrt(a * b), lambda w, a, b: w / (a * b), lambda w, a, b: w / a + w / b],
+)
+def test_degree_normalization_is_named(weights):
+    def normalized(model):
+        graph, degrees = model.graph, model.graph.matrix.sum(axis=1)
+        other = graph.reweighted(weights(graph.weights, degrees[graph.heads], degrees[graph.tails]))
+        return exact(cl.Constrained(other, model.labels, model.p))
+
+    report = validate(normalized, cases=WEIGHTED[:4])
+    assert report.failures and all("degree normalization" in result.mistake for result in report.failures)
+
+
 def test_noise_is_given_no_explanation():
     def noisy(model):
         return exact(model) + model.program.free * np.random.default_rng(0).normal(0, 0.3, model.graph.n)

@@ -79,6 +79,8 @@ def _other_problems(model: GraphModel) -> Iterator[tuple[str, Callable[[], Graph
         weights = graph.affinities if rival else graph.affinities / graph.affinities.max()
         powered = replace(graph, affinities=np.clip(weights**power, 1e-100, 1e100))
         yield f"weights raised to the wrong power ({name})", restated(powered, p)
+    for name, weights in _normalized_weights(graph):
+        yield f"degree normalization of the weights ({name})", restated(graph.reweighted(weights), p)
     for name, exponent in (("p - 1", p - 1), ("p + 1", p + 1)):
         if exponent > 1:
             yield f"exponent off by one ({name} in place of p)", restated(graph, exponent)
@@ -88,6 +90,20 @@ def _other_problems(model: GraphModel) -> Iterator[tuple[str, Callable[[], Graph
     if not isinstance(model, Constrained):
         plain = partial(Constrained, graph, model.labels, p, unreached="mean", **model.extras)
         yield "the constrained model solved instead", plain
+
+
+def _normalized_weights(graph: Graph) -> Iterator[tuple[str, Floats]]:
+    """Yield the weights of the usual normalized Laplacians, where they are numbers."""
+    with suppress(ValueError):  # ε^-d may leave the floating-point range
+        w, (heads, tails) = graph.weights, graph.degrees[graph.edges.T]
+        for name, weights in (
+            ("w / sqrt(d_i d_j)", w / np.sqrt(heads) / np.sqrt(tails)),
+            ("w / (d_i d_j)", w / heads / tails),
+            ("w (1/d_i + 1/d_j)", w / heads + w / tails),
+            ("w (1/d_i + 1/d_j) / 2", (w / heads + w / tails) / 2),
+        ):
+            if ((weights > 0) & (weights < np.inf)).all():
+                yield name, weights
 
 
 def _weight_powers(p: float) -> list[tuple[str, float]]:

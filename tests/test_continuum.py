@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.integrate import dblquad, quad
 
 import cvxplap as cl
-from cvxplap.models.cusps import log_cusp_factors
+from cvxplap.models.continuum.cusps import log_cusp_factors
 
 PAPER = {(0.2, 0.5): 0, (0.8, 0.5): 1}
 ENDS = {0: 0, 1: 1}
@@ -128,7 +128,7 @@ def test_a_cusp_has_its_true_energy_on_any_grid(p):
 
 def test_cusp_factors_fade_with_distance():
     model = cl.Continuum({(0, 0, 0): 0}, 5, resolution=20, graded=False)
-    factors = log_cusp_factors(model.grid, model.labels.nodes, 5)
+    factors = log_cusp_factors(model.grid, model.labels.nodes, 5, at_corners=True)
     assert factors[0] < -1 and abs(factors[-1]) < 1e-2
 
 

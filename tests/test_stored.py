@@ -53,6 +53,10 @@ FORMAT_2 = {
     "no labels to penalize": lambda: cl.Penalized(BALL, {}, source=DIPOLE),
     "denoising": lambda: cl.Penalized(BALL, POINTS[:, 0], 1, lam=0.1 + POINTS[:, 1]),
     "many minimizers": lambda: cl.Constrained(PATH, {0: 0, 2: 3}, 1, source={1: -3}),
+    "torus": lambda: cl.Improved(cl.Graph.from_points(POINTS, 0.3, period=(1, math.inf)), LABELS, 3),
+    "surface": lambda: cl.Penalized(cl.Graph.from_points(np.tile(POINTS, 2), 0.6, dimension=2), LABELS, 3),
+    "normalized": lambda: cl.Penalized(BALL.normalized(0.25), LABELS, 3),
+    "reweighted": lambda: cl.Penalized(BALL.reweighted(BALL.lengths), LABELS, 3),
     "composite": lambda: ring(Huber(0.5)),
     "centred composite": lambda: Composite(FORMAT_2["no labels"]().program),
     "grouped composite": lambda: Composite(MODELS["continuum"]().program),
@@ -96,6 +100,8 @@ def test_a_model_comes_back_as_the_same_problem(name, file):
     again = pickle.loads(pickle.dumps(reloaded(model, file)))
     assert loadmat(file)["cvxplap_format"] == 1 + (name in FORMAT_2)
     assert type(again) is type(model) and repr(again) == repr(model)
+    if hasattr(model, "graph"):
+        assert again.graph.alpha == model.graph.alpha
     np.testing.assert_array_equal(again.program.known, model.program.known)
     for ours, theirs in zip(model.program.terms, again.program.terms, strict=True):
         for field in ("heads", "tails", "weights", "spacing", "offsets", "function"):

@@ -17,7 +17,6 @@ from scipy import stats
 
 import cvxplap as cl
 from cvxplap.consistency.setups import PAPER_1D, PAPER_2D, Setup, paper_1d, paper_2d
-from cvxplap.graphs import as_kernel
 from cvxplap.sweeps import read_sweep, sweep
 from cvxplap.sweeps import sample as sample_module
 from cvxplap.sweeps.fingerprint import fingerprint
@@ -55,7 +54,8 @@ def test_points_follow_a_density():
 def test_one_search_gives_the_graph_of_every_epsilon(seed, d, kernel):
     points = np.random.default_rng(seed).integers(0, 9, (25, d)) / 8  # many distances equal an ε
     epsilons = np.array([0.01, 0.125, 0.25, 0.3, 0.625])
-    for epsilon, graph in zip(epsilons, growing_graphs(points, epsilons, as_kernel(kernel)), strict=True):
+    graphs = growing_graphs(points, epsilons, Setup({(0,) * d: 0}, kernel=kernel).wiring())
+    for epsilon, graph in zip(epsilons, graphs, strict=True):
         expected = cl.Graph.from_points(points, epsilon, kernel)
         assert np.array_equal(graph.matrix.toarray(), expected.matrix.toarray())
 
@@ -114,7 +114,7 @@ def test_the_default_grid_brackets_the_connectivity_radius():
 
 def test_a_sample_is_searched_once_and_each_solve_starts_from_the_last(monkeypatch):
     radii, starts, answers, search = [], [], [], sample_module.pairs_within
-    monkeypatch.setattr(sample_module, "pairs_within", lambda x, r: radii.append(r) or search(x, r))
+    monkeypatch.setattr(sample_module, "pairs_within", lambda x, r, period: radii.append(r) or search(x, r))
 
     def solver(model, start):
         starts.append(start)
@@ -164,7 +164,10 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_repeated(tmp_path):
     run = partial(subprocess.run, cwd=tmp_path, capture_output=True, text=True)
     assert run([sys.executable, "-c", KILLABLE, "10"]).returncode == -signal.SIGKILL
     assert len(read_sweep(tmp_path / "kept")) == 9
-    assert run([sys.executable, "-c", KILLABLE, "0"]).stdout.split() == [str(24 - 9), "True"]
+    assert run([sys.executable, "-c", KILLABLE, "0"]).stdout.split() == [
+        str(24 - 9 + 1),
+        "True",
+    ]  # one is a check
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs SIGKILL")
@@ -244,8 +247,8 @@ def test_functions_are_told_apart_by_their_code_and_settings():
 
 def test_damaged_and_unknown_files_are_named(tmp_path):
     table, one = sweep(LINE, **SMALL, folder=tmp_path), tmp_path / "n30-sample1.json"
-    one.write_text(json.dumps(json.loads(one.read_text()) | {"version": 2}))
-    with pytest.raises(ValueError, match=r"n30-sample1.json has the format 'cvxplap sweep' 2"):
+    one.write_text(json.dumps(json.loads(one.read_text()) | {"version": 3}))
+    with pytest.raises(ValueError, match=r"n30-sample1.json has the format 'cvxplap sweep' 3"):
         read_sweep(tmp_path)
     one.write_text('{"format": ')
     with pytest.raises(ValueError, match=r"n30-sample1.json is damaged.*Delete it"):

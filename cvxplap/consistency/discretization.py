@@ -1,15 +1,19 @@
 """An estimate of how far a continuum solution's grid leaves it from the true minimizer."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cvxplap.answers import Solution, solve
-from cvxplap.arrays import Floats, Mask, frozen, tolerates_underflow
-from cvxplap.graphs import nearest_neighbors
+from cvxplap.arrays import Floats, frozen, tolerates_underflow
 from cvxplap.models.continuum import Continuum
+from cvxplap.models.continuum.sight import UnseenError
+
+_COARSER, _FINER = 0.5, 1.5
+_CELLS_BETWEEN_LINES = 4  # with fewer, halving them would leave next to none
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,7 +27,7 @@ class DiscretizationError:
     value : float
         The largest error of a value away from the labels, in their units.
     errors : (n,) array
-        The error at each node of the grid, near the labels too.
+        The error at each node of the grid, near the labels too. It is 0 outside the domain.
     solver_gap : float
         The solver's own relative gap on the grid, which is proved and is no part of the estimates.
     other : Solution
@@ -47,7 +51,8 @@ class DiscretizationError:
 def discretization_error(solution: Solution | Continuum, **options: Any) -> DiscretizationError:
     """Estimate the error of a `Continuum` solution from a second solve, with half the cells on each axis.
 
-    Where the labels' grid lines leave too few cells to halve, the second grid has half as many again.
+    Where the labels' grid lines leave too few cells to halve, or half could not see a set, the second grid has half
+    as many again.
     To err on the safe side, the estimate assumes half the order of convergence that theory gives.
     A model is solved first. `options` go to `solve`.
     """
@@ -55,29 +60,34 @@ def discretization_error(solution: Solution | Continuum, **options: Any) -> Disc
         raise TypeError(f"solution must be a Continuum or its Solution, not {solution!r:.80}.")
     if isinstance(solution, Continuum):
         solution = solve(model, **options)
-    cells = np.array(model.grid.shape) - 1
-    lines = np.array([len(np.unique(places)) for places in model.label_points.T])
-    ratio = 0.5 if (cells >= 4 * (lines + 1)).all() else 1.5
-    other_model = model.with_resolution([math.ceil(count * ratio) for count in cells])
+    other_model, ratio = _other_model(model)
     other = solve(other_model, **options)
     # The second grid's error is ratio^-order times this one's; what we see is their difference.
     factor = 1 / abs(ratio ** -(_order(model) / 2) - 1)
-    errors = factor * np.abs(solution.values - other_model.interpolate(other.values, model.grid.points))
-    logs = [s.model.total(s.values).log_size for s in (solution, other)]
-    objective = 0.0 if logs[0] == logs[1] else factor * math.expm1(min(abs(logs[0] - logs[1]), 700))
+    points, errors = model.grid.points[model.inside], np.zeros(model.program.size)
+    inner = factor * np.abs(
+        solution.values[model.inside] - other_model.survey.interpolate(other.values, points)
+    )
+    errors[model.inside] = inner
+    totals = [each.model.total(each.values) for each in (solution, other)]
+    objective = factor * max(
+        abs(one.above(another) / (one.share or 1)) for one, another in (totals, totals[::-1])
+    )
     return DiscretizationError(
-        objective, float(errors[_away(model)].max()), frozen(errors), solution.gap, other
+        objective, float(inner[model.is_away(points)].max()), frozen(errors), solution.gap, other
     )
 
 
+def _other_model(model: Continuum) -> tuple[Continuum, float]:
+    """Return the model on a second grid, and the ratio of its cells to those of the first."""
+    cells = np.array(model.grid.cells)
+    lines = np.array([len(np.unique(places)) for places in model.tips.T])
+    if (cells >= _CELLS_BETWEEN_LINES * (lines + 1)).all():
+        with suppress(UnseenError):
+            return model.with_resolution([math.ceil(count * _COARSER) for count in cells]), _COARSER
+    return model.with_resolution([math.ceil(count * _FINER) for count in cells]), _FINER
+
+
 def _order(model: Continuum) -> float:
-    d = len(model.bounds)
-    return (model.p - d) / (model.p - 1) if d > 1 and len(model.labels) and not model.graded else 2
-
-
-def _away(model: Continuum) -> Mask:
-    """Return the nodes a twentieth of the box from every label or, if those are few, the farther half."""
-    if not len(model.labels):
-        return np.ones(model.program.size, bool)
-    distances = nearest_neighbors(model.label_points, 1, model.grid.points)[0][:, 0]
-    return distances >= min(np.diff(model.bounds).max() / 20, np.median(distances))
+    has_raw_cusps = 1 < model.d < model.p and len(model.tips) and not model.graded
+    return (model.p - model.d) / (model.p - 1) if has_raw_cusps else 2

@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, as_number, as_points, tolerates_underflow
 from cvxplap.extras import require
-from cvxplap.graphs.grids import grid_through
-from cvxplap.models.continuum import Continuum, cell_masses
+from cvxplap.graphs.torus import shortest
+from cvxplap.models.continuum import Continuum
+from cvxplap.models.continuum.fields import evaluate
+from cvxplap.models.continuum.grading import Grading
 from cvxplap.models.graph_models import GraphModel
 from cvxplap.models.truth import truth_at
 
@@ -109,8 +111,6 @@ def _at_nodes(truth: Any, model: GraphModel) -> Floats:
 def _transport_distance(
     model: GraphModel, f: Floats, truth: Any, p: float, samples: ArrayLike | None
 ) -> float:
-    from scipy.spatial.distance import cdist
-
     if p == math.inf:
         raise ValueError("norm='tlp' needs a finite p.")
     if truth is None:
@@ -126,7 +126,8 @@ def _transport_distance(
             f"Transport from {len(points):,} nodes to {len(places):,} points has too many pairs: the limit "
             f"is {MAX_PAIRS:,}. Pass fewer samples=, or use norm='lp'."
         )
-    return _cheapest_transport(cdist(points, places), np.abs(f[:, None] - values), masses, p)
+    distances = np.array([np.linalg.norm(shortest(places - x, model.graph.period), axis=1) for x in points])
+    return _cheapest_transport(distances, np.abs(f[:, None] - values), masses, p)
 
 
 def _measure(truth: Any, model: GraphModel, samples: ArrayLike | None) -> tuple[Floats, Floats, Floats]:
@@ -138,10 +139,14 @@ def _measure(truth: Any, model: GraphModel, samples: ArrayLike | None) -> tuple[
     if not isinstance(limit := getattr(truth, "model", None), Continuum):
         return _points(model), np.full(n, 1 / n), _at_nodes(truth, model)
     lengths = np.diff(limit.bounds).ravel()
-    count = max(min(4 * n, MAX_PAIRS / n / 2), 1000)
+    filled = limit.survey.shares.sum(axis=0) @ (limit.grid.sides / lengths[:, None]).prod(axis=0)
+    count = max(min(4 * n, MAX_PAIRS / n / 2), 1000) / round(filled, 6)
     cells = (lengths * (count / lengths.prod()) ** (1 / len(lengths))).clip(1, count).astype(int)
-    grid = grid_through(limit.bounds, np.empty((0, len(lengths))), cells.tolist(), depth=None)
-    return grid.centres, cell_masses(grid, limit.density), truth_at(truth, grid.centres)
+    places = Grading.through(limit.bounds, limit.periodic, limit.tips[:0], None).grid(cells).centres
+    places = places[limit.contains(places)]
+    heights = evaluate(limit.density, places, "density")
+    heights = heights / heights.max()
+    return places, heights / heights.sum(), truth_at(truth, places)
 
 
 def _cheapest_transport(distances: Floats, differences: Floats, masses: Floats, p: float) -> float:

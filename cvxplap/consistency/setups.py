@@ -1,80 +1,214 @@
-"""Random point clouds with labels at fixed places: the paper's two, and the user's own."""
+"""Random point clouds with labels at fixed places or in regions: the paper's two, and the user's own."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, as_count, as_floats, as_points, frozen, tolerates_underflow
+from cvxplap.arrays import Floats, as_count, as_floats, as_number, as_points, frozen, tolerates_underflow
+from cvxplap.consistency.wiring import Wiring
 from cvxplap.graphs import Graph, as_kernel
+from cvxplap.graphs.grids import as_periodic, period_of
 from cvxplap.graphs.kernels import KernelLike
 from cvxplap.models import Constrained, GraphModel
+from cvxplap.models.continuum.fields import (
+    Field,
+    LevelSet,
+    Regions,
+    evaluate,
+    evaluate_bound,
+    read_regions,
+    region_values,
+    shown,
+)
 from cvxplap.models.names import GRAPH_MODELS
+from cvxplap.models.truth import truth_at
 
 ModelLike = str | type[GraphModel]
 _LEAST_ACCEPTANCE = 1e-4
 
 
+class Draw(NamedTuple):
+    """One sample: its points, {node: label}, and those of a model's `source`, `lower` and `upper` that it has."""
+
+    points: Floats
+    labels: dict[int, float]
+    extras: dict[str, Floats]
+
+    def extras_on(self, graph: Graph) -> dict[str, Floats]:
+        """Return the extras, with a source that leaves no component of the graph unbounded."""
+        if "source" not in self.extras:
+            return self.extras
+        source, parts = self.extras["source"], graph.components
+        if self.labels:
+            source = source * np.isin(parts, parts[list(self.labels)])
+        else:
+            for _ in range(2):  # the second time, the rounding of the mean goes too
+                source = source - (np.bincount(parts, source) / np.bincount(parts))[parts]
+        return self.extras | {"source": source}
+
+
 class Setup:
-    """A way to draw points in a box, with labels at fixed places.
+    """A way to draw points, and to label some of them.
 
     Parameters
     ----------
-    labels : {point: value}
+    labels : {point: value}, optional
         The labeled points, which are the first nodes of every sample, in this order.
     bounds : [(low, high), ...], optional
-        The box. By default, the unit cube.
+        The box. By default, the unit cube. A `sampler` with a `truth` needs none.
     density : function, optional
         Maps (m, d) points to m values, and need not be normalized. By default, uniform.
     sampler : function, optional
         `sampler(m, rng)` returns m points, drawn with the NumPy generator `rng` alone. By default points are
-        drawn from `density`, by rejection.
-    truth : function, optional
+        drawn from `density` on the domain, by rejection.
+    truth : function, number or Solution of `Continuum`, optional
         The limit from which a sweep measures errors. By default, the continuum minimizer.
     kernel : "indicator", "gaussian", function or Kernel
+    domain, regions, periodic, lower, upper : optional
+        As for `Continuum`.
+    label_rate : float or function of n
+        The share of each region's points that is labeled, rounded up.
+    source : function, number or {point: mass}, optional
+        A function gives node i the source b(x_i) / n. The points of masses are the nodes after the labeled ones.
+        Without labels, the source's mean is taken off. With them, a component that has none gets no source.
+    dimension : int, optional
+        That of the manifold on which a `sampler` draws.
     """
 
+    @tolerates_underflow
     def __init__(
         self,
-        labels: Mapping[Any, float],
+        labels: Mapping[Any, float] | None = None,
         bounds: Sequence[tuple[float, float]] | None = None,
         *,
         density: Callable[[Floats], ArrayLike] | None = None,
         sampler: Callable[[int, np.random.Generator], ArrayLike] | None = None,
-        truth: Callable[[Floats], ArrayLike] | None = None,
+        truth: Any = None,
         kernel: KernelLike = "indicator",
+        domain: Callable[[Floats], Any] | None = None,
+        regions: Regions | None = None,
+        label_rate: float | Callable[[int], float] = 1.0,
+        periodic: bool | Sequence[bool] = False,
+        source: Field | Mapping[Any, float] | None = None,
+        lower: Field | None = None,
+        upper: Field | None = None,
+        dimension: int | None = None,
     ) -> None:
-        if not isinstance(labels, Mapping) or not labels:
-            raise ValueError(f"labels must be a dict from points to values, and not empty, not {labels!r}.")
-        self.places = as_points([np.atleast_1d(place) for place in labels], "The labeled points")
-        self.values = frozen(as_floats(list(labels.values()), "The labels"))
-        if self.values.ndim != 1 or not np.isfinite(self.values).all():
-            raise ValueError(f"Each label must be one finite number, but they are {list(labels.values())}.")
-        self.d = self.places.shape[1]
-        self.bounds = _as_box([(0, 1)] * self.d if bounds is None else bounds, self.places)
-        for name, function in (("density", density), ("sampler", sampler), ("truth", truth)):
+        for name, function in (("density", density), ("sampler", sampler)):
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be a function, not {function!r}.")
         self.density, self.sampler, self.truth, self.kernel = density, sampler, truth, as_kernel(kernel)
+        self.source, self.lower, self.upper, self.label_rate = source, lower, upper, label_rate
+        labels, masses = {} if labels is None else labels, source if isinstance(source, Mapping) else {}
+        if not isinstance(labels, Mapping) or not (labels or regions or source is not None):
+            raise ValueError(
+                f"labels must be a dict from points to values, and not empty without regions or a source: {labels!r}."
+            )
+        self.d = self._find_dimension([*labels, *masses], bounds)
+        self.places, self.values = _read_places(labels, self.d, "label")
+        self.source_places, self.masses = _read_places(masses, self.d, "point source")
+        self.first_points = np.concatenate([self.places, self.source_places])
+        has_no_box = bounds is None and sampler is not None
+        self.bounds = _as_box(
+            [(0, 1)] * self.d if bounds is None else bounds, self.first_points[: 0 if has_no_box else None]
+        )
+        self.periodic = as_periodic(periodic, self.d)
+        self.domain = None if domain is None else LevelSet(domain, "domain", self.bounds, self.periodic)
+        self.regions = read_regions(regions, self.bounds, self.periodic)
+        self.dimension = None if dimension is None else as_count(dimension, "dimension")
+        self._check()
+
+    def _find_dimension(self, places: list[Any], bounds: Any) -> int:
+        """Return the number of coordinates."""
+        if places:
+            return np.size(places[0])
+        if bounds is not None:
+            return len(np.atleast_2d(as_floats(bounds, "bounds")))
+        if self.sampler is not None:
+            return as_points(self.sampler(2, np.random.default_rng(0)), "The sample").shape[1]
+        raise ValueError("With no labeled point the dimension is unknown: give bounds=, or a sampler.")
+
+    def _check(self) -> None:
+        if self.dimension not in (None, self.d) and (self.sampler is None or self.dimension > self.d):
+            raise ValueError(
+                f"dimension is {self.dimension}, but the points have {self.d} coordinates. "
+                "It can only be lower, and then needs a sampler that draws on the manifold."
+            )
+        if (
+            self.domain is not None
+            and (outside := self.first_points[self.domain.lacks(self.first_points)]).size
+        ):
+            raise ValueError(f"The point {shown(outside[0])} is outside the domain.")
+        if not callable(self.label_rate) and self.rate(1) < 1 and not self.regions:
+            raise ValueError(
+                "label_rate is the share of the points in regions that is labeled, but there are no regions."
+            )
+        if not (self.truth is None or callable(self.truth)):
+            truth_at(self.truth, np.empty((0, self.d)))  # refuses what is no truth
 
     @property
     def labels(self) -> dict[tuple[float, ...], float]:
         """{point: value}, as `Continuum` takes them."""
         return dict(zip(map(tuple, self.places.tolist()), self.values.tolist(), strict=True))
 
+    def rate(self, n: int) -> float:
+        """Return the label rate for n points."""
+        rate = as_number(
+            self.label_rate(n) if callable(self.label_rate) else self.label_rate, "label_rate", above=0
+        )
+        if rate > 1:
+            raise ValueError(f"label_rate is a share, so it must be at most 1, not {rate:g}.")
+        return rate
+
+    def wiring(self, by_neighbors: bool = False, alpha: float = 0.0) -> Wiring:
+        """Return the way to join this set-up's points."""
+        period = period_of(self.bounds, self.periodic)
+        return Wiring(self.kernel, self.dimension or self.d, period, by_neighbors, as_number(alpha, "alpha"))
+
     @tolerates_underflow
     def points(self, n: int, seed: int = 0, sample: int = 0) -> Floats:
         """Return n points, the labeled ones first: those of that `sample` in a sweep with that seed."""
-        count = as_count(n, "n", least=len(self.places) + 1) - len(self.places)
-        key = np.random.SeedSequence(
-            as_count(seed, "seed", least=0), spawn_key=(n, as_count(sample, "sample", least=0))
-        )
-        drawn = as_points((self.sampler or self._draw)(count, np.random.default_rng(key)), "The sample")
+        count = as_count(n, "n", least=len(self.first_points) + 1) - len(self.first_points)
+        drawn = as_points((self.sampler or self._reject)(count, _generator(seed, n, sample)), "The sample")
         if drawn.shape != (count, self.d):
             raise ValueError(f"sampler({count}, rng) must have shape {count, self.d}, not {drawn.shape}.")
-        return frozen(np.concatenate([self.places, drawn]))
+        return frozen(np.concatenate([self.first_points, drawn]))
 
+    @tolerates_underflow
+    def draw(self, n: int, seed: int = 0, sample: int = 0) -> Draw:
+        """Return those points with their labels, source and bounds. A lower label rate keeps some of the labels."""
+        points, labels = self.points(n, seed, sample), dict(enumerate(self.values.tolist()))
+        if self.regions:
+            values, order = region_values(self.regions, points), _generator(seed, n, sample, 1).permutation(n)
+            for region in self.regions:
+                members = order[region.where.contains(points)[order]]
+                chosen = members[: math.ceil(round(self.rate(n) * len(members), 9))]
+                labels = dict(zip(chosen.tolist(), values[chosen].tolist(), strict=True)) | labels
+        bounds = {"lower": self.lower, "upper": self.upper}
+        extras = {
+            name: evaluate_bound(bound, points, name) for name, bound in bounds.items() if bound is not None
+        }
+        if isinstance(self.source, Mapping):
+            extras["source"] = np.r_[
+                np.zeros(len(self.places)), self.masses, np.zeros(n - len(self.first_points))
+            ]
+        elif self.source is not None:
+            extras["source"] = evaluate(self.source, points, "source") / n
+        return Draw(points, dict(sorted(labels.items())), extras)
+
+    def check_regions(self, points: Floats) -> None:
+        """Refuse a region that holds none of the points, since the graph would not know of it."""
+        for region in self.regions:
+            if not region.where.contains(points).any():
+                raise ValueError(
+                    f"None of the {len(points):,} points lies in {region.where.name}. On a graph, a region must "
+                    "overlap the domain, and not just touch it: widen it, or draw more points."
+                )
+
+    @tolerates_underflow
     def model(
         self,
         n: int,
@@ -82,38 +216,82 @@ class Setup:
         p: float = 2,
         model: ModelLike = "constrained",
         *,
+        k: int | None = None,
+        alpha: float = 0.0,
         seed: int = 0,
         sample: int = 0,
         **options: Any,
     ) -> GraphModel:
-        """Return a model on one sample of n points. `options` go to the model: q, lam, radius, unreached."""
-        graph = Graph.from_points(self.points(n, seed, sample), epsilon, self.kernel)
-        return model_class(model)(graph, dict(enumerate(self.values)), p, **options)
+        """Return a model on one sample of n points, on the graph that `sweep` builds for these `k` and `alpha`.
 
-    def _draw(self, count: int, rng: np.random.Generator) -> Floats:
+        `options` go to the model: q, lam, radius, unreached.
+        """
+        if k is not None and epsilon is not None:
+            raise ValueError("Pass epsilon or k, not both.")
+        drawn, wiring = self.draw(n, seed, sample), self.wiring(k is not None, alpha)
+        self.check_regions(drawn.points)
+        graph = wiring.graph(drawn.points, epsilon if k is None else k)
+        graph = wiring.weighted(graph, k or graph.epsilon or 0, p)
+        options = drawn.extras_on(graph) | options
+        return model_class(model)(graph, drawn.labels, p, **options)
+
+    def _reject(self, count: int, rng: np.random.Generator) -> Floats:
         """Draw by rejection, and start again whenever the density passes the ceiling assumed for it."""
         low, high = self.bounds.T
-        if self.density is None:
+        if self.density is None and self.domain is None:
             return rng.uniform(low, high, (count, self.d))
         kept, ceiling, tried = np.empty((0, self.d)), 0.0, 0
         while len(kept) < count:
             proposals = rng.uniform(low, high, (max(4 * count, 2**14), self.d))
-            heights = as_floats(self.density(proposals), "The density").ravel()
-            if len(heights) != len(proposals) or not ((heights >= 0) & (heights < np.inf)).all():
-                raise ValueError("density must map (m, d) points to m finite values that are not negative.")
+            heights = self._heights(proposals)
             if heights.max() > ceiling:
                 kept, ceiling, tried = kept[:0], 1.25 * heights.max(), 0
             kept = np.concatenate([kept, proposals[rng.uniform(0, ceiling, len(heights)) < heights]])
             tried += len(proposals)
             if tried * _LEAST_ACCEPTANCE > len(kept) + 100:
-                raise ValueError("The density is zero or tiny on almost all of the box: pass a sampler.")
+                raise ValueError(
+                    "The density is zero or tiny on almost all of the box, or the domain covers almost none of it: "
+                    "pass a sampler."
+                )
         return kept[:count]
 
+    def _heights(self, points: Floats) -> Floats:
+        """Return the density, which is 0 outside the domain and need not be defined there."""
+        within = np.ones(len(points), bool) if self.domain is None else self.domain.contains(points)
+        heights = within.astype(float)
+        if self.density is not None and within.any():
+            given = as_floats(self.density(points[within]), "The density").ravel()
+            if len(given) != np.count_nonzero(within) or not ((given >= 0) & (given < np.inf)).all():
+                raise ValueError("density must map (m, d) points to m finite values that are not negative.")
+            heights[within] = given
+        return heights
+
     def __repr__(self) -> str:
-        own = [name for name in ("density", "sampler", "truth") if getattr(self, name) is not None]
-        return (
-            f"Setup({self.labels}, bounds={self.bounds.tolist()}{''.join(f', {name}=...' for name in own)})"
+        names = ("density", "sampler", "truth", "domain", "source", "lower", "upper")
+        facts = [f"{name}=..." for name in names if getattr(self, name) is not None]
+        facts += [f"{len(self.regions)} regions"] * bool(self.regions) + ["periodic"] * any(self.periodic)
+        facts += [f"dimension={self.dimension}"] * (self.dimension is not None)
+        return f"Setup({', '.join([str(self.labels), f'bounds={self.bounds.tolist()}', *facts])})"
+
+
+def _generator(seed: int, n: int, sample: int, *stream: int) -> np.random.Generator:
+    key = n, as_count(sample, "sample", least=0), *stream
+    return np.random.default_rng(np.random.SeedSequence(as_count(seed, "seed", least=0), spawn_key=key))
+
+
+def _read_places(given: Mapping[Any, float], d: int, kind: str) -> tuple[Floats, Floats]:
+    """Return the (m, d) points of {point: number}, and the m numbers."""
+    places = (
+        as_points([np.atleast_1d(place) for place in given], f"The {kind}s' points")
+        if given
+        else np.empty((0, d))
+    )
+    values = frozen(as_floats(list(given.values()), f"The {kind}s"))
+    if values.ndim != 1 or not np.isfinite(values).all() or places.shape[1] != d:
+        raise ValueError(
+            f"Each {kind} must be one finite number at a point of {d} coordinates, but they are {given}."
         )
+    return places, values
 
 
 def _as_box(bounds: Sequence[tuple[float, float]], places: Floats) -> Floats:
@@ -121,7 +299,7 @@ def _as_box(bounds: Sequence[tuple[float, float]], places: Floats) -> Floats:
     if box.shape != (places.shape[1], 2) or not (np.isfinite(box).all() and (box[:, 0] < box[:, 1]).all()):
         raise ValueError(f"bounds must be {places.shape[1]} finite pairs with low < high, not {bounds!r}.")
     if (outside := places[((places < box[:, 0]) | (places > box[:, 1])).any(axis=1)]).size:
-        raise ValueError(f"The labeled point {outside[0].tolist()} is outside the bounds {box.tolist()}.")
+        raise ValueError(f"The point {outside[0].tolist()} is outside the bounds {box.tolist()}.")
     return frozen(box)
 
 

@@ -3,25 +3,26 @@
 import json
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, as_number, frozen
+from cvxplap.arrays import Floats, Indices, as_number
+from cvxplap.files.stored_continuum import continuum_variables, read_continuum
 from cvxplap.files.stored_problems import is_stated, problem_variables, read_problem
 from cvxplap.files.stored_terms import centring_variables, program_variables, read_program
 from cvxplap.files.stored_variables import Variables
 from cvxplap.graphs import Graph, Kernel
-from cvxplap.graphs.grids import Grid, as_bounds
 from cvxplap.graphs.kernels import NAMED_KERNELS
+from cvxplap.graphs.torus import as_period
 from cvxplap.models import Composite, GraphModel, Improved, Model, Penalized
-from cvxplap.models.continuum import Continuum, evaluate
+from cvxplap.models.continuum import Continuum
 from cvxplap.models.graph_energy import energy_term
 from cvxplap.models.names import GRAPH_MODELS, MODELS
 from cvxplap.validation.isotonic import Isotonic
 
 _NAMES: dict[type, str] = {kind: name for name, kind in MODELS.items()} | {Isotonic: "isotonic"}
+_NEED_POINTS = ("points", "epsilon", "dimension", "period")
 _EXTRAS = ("source", "lower", "upper")
 
 
@@ -47,7 +48,7 @@ def model_variables(model: Any) -> dict[str, Any]:
 def read_model(stored: Variables) -> Model:
     """Build a model again, through the same checks as any other."""
     readers: dict[str, Callable[[Variables, int], Model]] = {
-        "continuum": _read_continuum,
+        "continuum": lambda stored, n: read_continuum(stored, n, *_read_labels(stored, n)),
         "composite": lambda stored, n: Composite(read_program(stored, n)),
         "isotonic": _read_isotonic,
         "stated": read_problem,
@@ -58,7 +59,7 @@ def read_model(stored: Variables) -> Model:
     model: Model
     if kind in GRAPH_MODELS:
         model = _read_graph_model(stored, GRAPH_MODELS[kind], n)
-    elif extras := [name for name in _EXTRAS if name in stored]:
+    elif kind != "continuum" and (extras := [name for name in _EXTRAS if name in stored]):
         raise ValueError(f"a {kind} model has no {extras[0]}.")
     else:
         model = readers[kind](stored, n)
@@ -70,8 +71,9 @@ def read_model(stored: Variables) -> Model:
 def _least_format(model: Model) -> int:
     """A reader of format 1 skips what it does not know, so it must be kept from models that need more."""
     if isinstance(model, GraphModel):  # labels can be absent only beside a source
-        return 2 if model.extras or np.ndim(getattr(model, "lam", 0)) else 1
-    return 1 if isinstance(model, Continuum) else 2
+        has_more = model.extras or np.ndim(getattr(model, "lam", 0)) or _further_variables(model)
+        return 2 if has_more else 1
+    return 1 if isinstance(model, Continuum) and model.at_corners and not model.features else 2
 
 
 def _own_variables(model: Any) -> dict[str, Any]:
@@ -90,7 +92,8 @@ def _read_isotonic(stored: Variables, n: int) -> Isotonic:
 def _labeled_variables(model: GraphModel | Continuum) -> dict[str, Any]:
     return {
         **{name: getattr(model, name, None) for name in ("p", "q", "lam", "radius")},
-        **(_graph_variables(model) if isinstance(model, GraphModel) else _grid_variables(model)),
+        "kernel": _kernel_name(model.graph.kernel if isinstance(model, GraphModel) else model.kernel),
+        **(_graph_variables(model) if isinstance(model, GraphModel) else continuum_variables(model)),
         "label_nodes": model.labels.nodes + 1,
         "label_values": model.labels.values,
     }
@@ -115,6 +118,8 @@ def _read_graph_model(stored: Variables, kind: Any, n: int) -> GraphModel:
             options["lam"] = dict(zip(keys, stored.vector("lam", len(keys)).tolist(), strict=True))
     if kind is Improved:
         options["radius"] = stored.number("radius")
+    if "lengths" in stored:
+        options["lengths"] = stored.vector("lengths", len(graph.heads))
     unreached = stored.text("unreached") if "unreached" in stored else "raise"
     return kind(graph, labels, stored.number("p"), unreached=unreached, **options)
 
@@ -132,11 +137,21 @@ def _graph_variables(model: GraphModel) -> dict[str, Any]:
         "log_factor": energy_term(graph, model.p).log_factor,
         "points": graph.points,
         "epsilon": graph.epsilon,
-        "kernel": _kernel_name(graph.kernel),
         "names": None if graph.names is None else json.dumps([_plain(name) for name in graph.names]),
         "unreached": model.unreached_rule,
         **model.extras,
+        **_further_variables(model),
     }
+
+
+def _further_variables(model: GraphModel) -> dict[str, Any]:
+    """Return what format 1 cannot say of a graph and its edges. An α that is not known is NaN."""
+    graph, variables = model.graph, {"lengths": getattr(model, "lengths", None), "period": model.graph.period}
+    if graph.points is not None and graph.dimension != graph.points.shape[1]:
+        variables["dimension"] = graph.dimension
+    if graph.alpha != 0:
+        variables["alpha"] = np.nan if graph.alpha is None else graph.alpha
+    return {name: value for name, value in variables.items() if value is not None}
 
 
 def _read_graph(stored: Variables, n: int) -> Graph:
@@ -144,12 +159,16 @@ def _read_graph(stored: Variables, n: int) -> Graph:
     heads, tails = stored.nodes("heads", n), stored.nodes("tails", n)
     if len(heads) != len(tails):
         raise ValueError(f"there are {len(heads)} heads but {len(tails)} tails.")
-    points = stored.matrix("points") if "points" in stored or "epsilon" in stored else None
+    points: Any = stored.matrix("points") if any(name in stored for name in _NEED_POINTS) else None
+    alpha = stored.number("alpha") if "alpha" in stored else 0.0
     return replace(
         Graph.from_edges(np.column_stack([heads, tails]), weights, n, points),
         epsilon=as_number(stored.number("epsilon"), "epsilon", above=0) if "epsilon" in stored else None,
         kernel=NAMED_KERNELS.get(stored.text("kernel")) if "kernel" in stored else None,
         names=_read_names(stored.text("names"), n) if "names" in stored else None,
+        dimension=stored.count("dimension") if "dimension" in stored else None,
+        period=as_period(stored.vector("period"), points.shape[1]) if "period" in stored else None,
+        alpha=None if np.isnan(alpha) else as_number(alpha, "alpha"),
     )
 
 
@@ -175,56 +194,3 @@ def _read_names(text: str, n: int) -> tuple[Hashable, ...]:
     if not isinstance(names, tuple) or not len(names) == len(set(names)) == n:
         raise ValueError(f"names must be a JSON list of {n} different names.")
     return names
-
-
-def _grid_variables(model: Continuum) -> dict[str, Any]:
-    grid = model.grid
-    return {
-        "bounds": grid.bounds,
-        **{f"offsets{axis}": lines for axis, lines in enumerate(grid.offsets, 1)},
-        "graded": model.graded,
-        "density": evaluate(model.density, grid.centres, "density") if callable(model.density) else None,
-        "boundary": None if model.boundary is None else evaluate(model.boundary, _faces(grid), "boundary"),
-        "kernel": _kernel_name(model.kernel),
-        "sigma": model.sigma,
-    }
-
-
-def _faces(grid: Grid) -> Floats:
-    return grid.points[grid.boundary]
-
-
-def _read_continuum(stored: Variables, n: int) -> Continuum:
-    nodes, heights = _read_labels(stored, n)
-    grid, p = _read_grid(stored, n), stored.number("p")
-    options: dict[str, Any] = {name: stored.number(name) for name in ("q", "lam") if name in stored}
-    if "density" in stored:
-        cells = np.subtract(grid.shape, 1)
-        options["density"] = partial(_by_cell, grid, stored.vector("density", cells.prod()).reshape(cells))
-    if "boundary" in stored:
-        table = np.zeros(n)
-        table[grid.boundary] = stored.vector("boundary", len(grid.boundary))
-        options["boundary"] = partial(grid.interpolate, table)
-    if "kernel" in stored:
-        options["kernel"] = stored.text("kernel")
-    else:  # a kernel enters only through σ, so a flat one of the right height stands in
-        height = stored.number("sigma") / NAMED_KERNELS["indicator"].sigma(p, len(grid.shape))
-        options["kernel"] = Kernel(partial(np.full_like, fill_value=height))
-    labels = grid.points[nodes], heights
-    return Continuum(labels, p, grid.bounds, resolution=grid, graded=bool(stored.number("graded")), **options)
-
-
-def _read_grid(stored: Variables, n: int) -> Grid:
-    bounds = as_bounds(stored.matrix("bounds"))
-    offsets = tuple(frozen(stored.vector(f"offsets{axis + 1}")) for axis in range(len(bounds)))
-    for axis, (lines, (low, high)) in enumerate(zip(offsets, bounds, strict=True), 1):
-        if len(lines) < 2 or lines[0] != 0 or lines[-1] != high - low or not (np.diff(lines) > 0).all():
-            raise ValueError(f"offsets{axis} must rise from 0 to the side of the box, {high - low:g}.")
-    if np.prod([len(lines) for lines in offsets]) != n:
-        raise ValueError(f"the grid does not have n = {n} nodes.")
-    return Grid(bounds, offsets)
-
-
-def _by_cell(grid: Grid, table: Floats, points: Floats) -> Floats:
-    """Return the entry of the cell in which each point lies."""
-    return table[tuple(np.searchsorted(lines[1:-1], x) for lines, x in zip(grid.axes, points.T, strict=True))]

@@ -1,26 +1,24 @@
-"""Tensor grids on a box, with lines through given points and cells that shrink towards them."""
+"""Tensor grids on a box, some of whose axes may wrap around."""
 
 import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_floats, as_points, frozen, tolerates_underflow
-from cvxplap.graphs.neighbors import nearest_neighbors
+from cvxplap.graphs.torus import Period, as_period
 
 MAX_CELLS = {1: 4_000_000, 2: 1_500_000, 3: 400_000}
 SAME_LINE = 1e-12  # as a share of a side: a thinner cell would lose its differences to rounding
-# By default: the cells for each unit of an axis's stretched length, and the least and most.
-_DEFAULT_CELLS = {1: (0, 2000, 400_000), 2: (19, 100, 288), 3: (4, 24, 40)}
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The nodes of a tensor grid, numbered in C order.
+    """The nodes and the cells of a tensor grid, each numbered in C order.
 
     Attributes
     ----------
@@ -28,19 +26,34 @@ class Grid:
     offsets : tuple of d arrays
         Where the lines cross each axis, measured from the box's lower corner, so that a box far from the
         origin has the same cells as one at it.
+    periodic : tuple of d bools
+        On these axes the last line is the first, and has no nodes of its own.
     """
 
     bounds: Floats
     offsets: tuple[Floats, ...]
+    periodic: tuple[bool, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "periodic", self.periodic or (False,) * len(self.offsets))
+
+    @property
+    def cells(self) -> tuple[int, ...]:
+        """The number of cells along each axis."""
+        return tuple(len(lines) - 1 for lines in self.offsets)
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The number of nodes along each axis."""
-        return tuple(len(lines) for lines in self.offsets)
+        return tuple(count + (not wraps) for count, wraps in zip(self.cells, self.periodic, strict=True))
 
     @property
     def axes(self) -> list[Floats]:
-        """The coordinates of the lines on each axis."""
+        """The coordinates of the nodes on each axis."""
+        return [lines[:count] for lines, count in zip(self._lines, self.shape, strict=True)]
+
+    @property
+    def _lines(self) -> list[Floats]:
         return [
             np.r_[low + lines[:-1], high]
             for (low, high), lines in zip(self.bounds, self.offsets, strict=True)
@@ -54,7 +67,7 @@ class Grid:
     @property
     def centres(self) -> Floats:
         """The coordinates of the centres of the cells."""
-        return product([lines[:-1] + np.diff(lines) / 2 for lines in self.axes])
+        return product([lines[:-1] + np.diff(lines) / 2 for lines in self._lines])
 
     @property
     def sides(self) -> Floats:
@@ -63,41 +76,95 @@ class Grid:
 
     @property
     def corners(self) -> Indices:
-        """The nodes of the cells, of shape (2, ..., 2, cells): an index an axis, 0 at its lower end."""
+        """The (2^d, cells) nodes of the cells, in the order of `unit_corners`."""
         nodes = np.arange(math.prod(self.shape), dtype=np.int32).reshape(self.shape)
+        nodes = np.pad(nodes, [(0, int(wraps)) for wraps in self.periodic], "wrap")
         ends = itertools.product([slice(None, -1), slice(1, None)], repeat=nodes.ndim)
-        return np.reshape([nodes[corner] for corner in ends], (2,) * nodes.ndim + (-1,))
+        return np.reshape([nodes[corner] for corner in ends], (2**nodes.ndim, -1))
 
     @property
     def boundary(self) -> Indices:
-        """The nodes on the faces of the box."""
-        inside = np.zeros([count - 2 for count in self.shape], bool)
-        return np.flatnonzero(np.pad(inside, 1, constant_values=True))
+        """The nodes on those faces of the box that do not wrap."""
+        widths = [int(not wraps) for wraps in self.periodic]
+        inside = np.zeros(np.subtract(self.shape, 2 * np.array(widths)), bool)
+        return np.flatnonzero(np.pad(inside, [(width, width) for width in widths], constant_values=True))
+
+    def frames(self, cells: Indices) -> tuple[Floats, Floats]:
+        """Return the lower corner and the sides of these cells, each of shape (m, d)."""
+        places = list(zip(self.offsets, np.unravel_index(cells, self.cells), strict=True))
+        lows = np.column_stack([lines[place] for lines, place in places])
+        return self.bounds[:, 0] + lows, np.column_stack([np.diff(lines)[place] for lines, place in places])
+
+    def locate(self, points: Floats) -> tuple[Indices, Floats]:
+        """Return the cell of each point of the box, and the (m, d) shares of its sides that lie below the point."""
+        cells, shares = [], []
+        for lines, places in zip(self.offsets, (points - self.bounds[:, 0]).T, strict=True):
+            cells.append(np.clip(np.searchsorted(lines, places) - 1, 0, len(lines) - 2))
+            below, above = places - lines[cells[-1]], lines[cells[-1] + 1] - places
+            on_a_line = np.minimum(below, above) <= SAME_LINE * lines[-1]
+            shares.append(np.where(on_a_line, below > above, below / (below + above)))
+        return np.ravel_multi_index(cells, self.cells), np.column_stack(shares)
 
     def nearest(self, points: Floats) -> Indices:
         """Return the node nearest to each point of the box."""
-        places = [cells + (shares > 0.5) for cells, shares in self._locate(points)]
-        return np.ravel_multi_index(places, self.shape)
+        cells, shares = self.locate(points)
+        return self._nodes(np.array(np.unravel_index(cells, self.cells)) + (shares.T > 0.5))
 
-    @tolerates_underflow
     def interpolate(self, values: Floats, points: Floats) -> Floats:
         """Return the multilinear interpolant of the nodes' values at points of the box."""
-        ends = [((cells, 1 - shares), (cells + 1, shares)) for cells, shares in self._locate(points)]
-        table, result = values.reshape(self.shape), np.zeros(len(points))
-        for corner in itertools.product(*ends):
-            places, shares = zip(*corner, strict=True)
-            result += reduce(np.multiply, shares) * table[places]
-        return result
+        return self.blend(values, *self.locate(points))
 
-    def _locate(self, points: Floats) -> list[tuple[Indices, Floats]]:
-        """Return, for each axis, the cell of each point and the share of that cell that lies below it."""
-        located = []
-        for lines, places in zip(self.offsets, (points - self.bounds[:, 0]).T, strict=True):
-            cells = np.clip(np.searchsorted(lines, places) - 1, 0, len(lines) - 2)
-            below, above = places - lines[cells], lines[cells + 1] - places
-            on_a_line = np.minimum(below, above) <= SAME_LINE * lines[-1]
-            located.append((cells, np.where(on_a_line, below > above, below / (below + above))))
-        return located
+    @tolerates_underflow
+    def blend(self, values: Floats, cells: Indices, shares: Floats) -> Floats:
+        """Return the multilinear function of each cell at these shares of its sides, which may lie beyond it."""
+        lowest = np.array(np.unravel_index(cells, self.cells))
+        nodes = [self._nodes(lowest + corner[:, None]) for corner in unit_corners(len(lowest))]
+        return (corner_weights(shares) * values[nodes]).sum(axis=0)
+
+    def _nodes(self, places: Indices) -> Indices:
+        return np.ravel_multi_index(tuple(places), self.shape, mode="wrap")
+
+
+def unit_corners(d: int) -> Indices:
+    """Return the (2^d, d) corners of the unit cube, in C order."""
+    return np.array(list(itertools.product((0, 1), repeat=d)))
+
+
+def unit_edges(d: int) -> Indices:
+    """Return the lower and the upper corner of each edge of the cube along each axis: shape (2, d, 2^(d−1))."""
+    corners = np.arange(2**d).reshape((2,) * d)
+    return np.array([[corners.take(end, axis).ravel() for axis in range(d)] for end in (0, 1)])
+
+
+def corner_weights(shares: Floats) -> Floats:
+    """Return the (2^d, m) weights of the unit cube's corners in multilinear interpolation at (m, d) points."""
+    factors = itertools.product(*((1 - share, share) for share in shares.T))
+    return np.array([reduce(np.multiply, corner) for corner in factors])
+
+
+def as_periodic(periodic: Any, d: int) -> tuple[bool, ...]:
+    """Return, for each axis, whether it wraps around."""
+    flags = np.asarray(periodic)
+    if flags.dtype != bool or flags.shape not in ((), (d,)):
+        raise ValueError(
+            f"periodic must be True, False, or one of these for each of the {d} axes, not {periodic!r}."
+        )
+    return tuple(np.broadcast_to(flags, d).tolist())
+
+
+def period_of(bounds: Floats, periodic: tuple[bool, ...]) -> Period:
+    """Return the period of a box, as graphs and neighbour searches take it."""
+    return as_period(np.where(periodic, np.diff(bounds).ravel(), np.inf), len(bounds))
+
+
+def into_box(points: Floats, bounds: Floats, periodic: tuple[bool, ...]) -> Floats:
+    """Move each coordinate that wraps to its place in [low, high)."""
+    if not any(periodic):
+        return points
+    low, high = bounds.T
+    return np.where(
+        periodic & ((points < low) | (points >= high)), low + (points - low) % (high - low), points
+    )
 
 
 def as_bounds(bounds: ArrayLike) -> Floats:
@@ -118,7 +185,7 @@ def rounding_slack(bounds: Floats) -> Floats:
     return SAME_LINE * np.diff(bounds).ravel() + 2 * np.spacing(np.abs(bounds).max(axis=1))
 
 
-def as_points_in(bounds: Floats, data: ArrayLike, name: str) -> Floats:
+def as_points_in(bounds: Floats, data: ArrayLike, name: str, periodic: tuple[bool, ...] = ()) -> Floats:
     """Return (m, d) points of the box. A vector is m points on a line, or else one point."""
     points, d = as_floats(data, name), len(bounds)
     if points.size == 0:
@@ -126,7 +193,7 @@ def as_points_in(bounds: Floats, data: ArrayLike, name: str) -> Floats:
     points = as_points(np.atleast_1d(points) if d == 1 else np.atleast_2d(points), name)
     if points.shape[1] != d:
         raise ValueError(f"{name} must have {d} coordinates each, as the box has, not {points.shape[1]}.")
-    (low, high), slack = bounds.T, rounding_slack(bounds)
+    points, (low, high), slack = into_box(points, bounds, periodic), bounds.T, rounding_slack(bounds)
     if (outside := np.flatnonzero(((points < low - slack) | (points > high + slack)).any(axis=1))).size:
         raise ValueError(
             f"{name} must lie within the bounds {bounds.tolist()}, "
@@ -135,83 +202,6 @@ def as_points_in(bounds: Floats, data: ArrayLike, name: str) -> Floats:
     return points.clip(low, high)
 
 
-def grid_through(bounds: Floats, points: Floats, cells: Sequence[int] | None, depth: float | None) -> Grid:
-    """Return a grid with a node at each point, either graded towards them or uniform between their lines.
-
-    `cells` counts the cells on each axis. There are more where the points' own lines need more.
-    They shrink down to `depth` times a point's reach, which is half the way to the next. None is uniform.
-    """
-    d, lengths, offsets = len(bounds), bounds[:, 1] - bounds[:, 0], points - bounds[:, 0]
-    breaks = [_breaks(offsets[:, axis], lengths[axis]) for axis in range(d)]
-    _check_size([len(lines) - 1 for lines in breaks], "Each label needs its own lines: use fewer labels.")
-    if depth is not None:
-        reaches = _reaches(offsets, lengths.max())
-        maps = [_stretch(breaks[axis], offsets[:, axis], reaches, depth) for axis in range(d)]
-    else:
-        maps = [(lines, lines / lines[-1]) for lines in breaks]
-    if cells is None:
-        rate, least, most = _DEFAULT_CELLS[d]
-        wanted = [max(rate * s[-1], 4 * len(lines)) for lines, (_, s) in zip(breaks, maps, strict=True)]
-        cells = [4 * round(min(max(count, least), most) / 4) for count in wanted]
-    marks = [np.interp(lines, x, s) for lines, (x, s) in zip(breaks, maps, strict=True)]
-    counts = [np.diff(np.rint(s / s[-1] * count)).clip(1) for s, count in zip(marks, cells, strict=True)]
-    _check_size([int(count.sum()) for count in counts], "Use a lower resolution, or fewer labels.")
-    return Grid(bounds, tuple(map(_lines, breaks, marks, counts, maps)))
-
-
 def product(axes: list[Floats]) -> Floats:
     """Return the points that take one coordinate from each axis, in C order."""
     return frozen(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes)))
-
-
-def _check_size(cells: list[int], remedy: str) -> None:
-    if math.prod(cells) > (limit := MAX_CELLS[len(cells)]):
-        raise ValueError(
-            f"The grid would have {' x '.join(f'{count:,}' for count in cells)} cells, "
-            f"but the limit in {len(cells)}-D is {limit:,}. {remedy}"
-        )
-
-
-def _breaks(places: Floats, length: float) -> Floats:
-    """Return the ends of an axis and the places between them, less those that rounding alone sets apart."""
-    near = SAME_LINE * length
-    inner = np.unique(places[(places > near) & (places < length - near)])
-    return np.r_[0, inner[np.diff(inner, prepend=0) > near], length]
-
-
-def _reaches(points: Floats, longest: float) -> Floats:
-    """Return the radius within which each point stands alone: half the way to the next, if any."""
-    if len(points) == 1:
-        return np.array([longest / 2])
-    gaps = nearest_neighbors(points / longest, 1)[0][:, 0]
-    return longest / 2 * np.where(gaps > 2 * SAME_LINE, gaps, 1)  # a point given twice is one point
-
-
-def _stretch(breaks: Floats, places: Floats, reaches: Floats, depth: float) -> tuple[Floats, Floats]:
-    """Tabulate the coordinate s(x) in which the cells of an axis are equal.
-
-    At a distance r from a point, ds/dx = (r / reach)^(1/3) / r, so that lines leave it like t³. Beyond the
-    reach it is 1 / r, which resolves close points at their own scale. The point that asks for the finest
-    cells has its way. A constant caps their size, and a floor under r keeps them clear of rounding.
-    """
-    least_reaches = np.full(len(breaks), np.inf)
-    np.minimum.at(least_reaches, np.searchsorted((breaks[:-1] + breaks[1:]) / 2, places), reaches)
-    floors = np.maximum(depth * least_reaches, 100 * SAME_LINE * breaks[-1])
-    finest, halves = min(floors.min(), breaks[-1] / 1000), np.diff(breaks) / 2
-    steps = (np.geomspace(finest, halves + finest, 300, axis=1) - finest)[:, 1:]
-    x = np.unique(np.r_[breaks, (breaks[:-1, None] + steps).flat, (breaks[1:, None] - steps[:, :-1]).flat])
-    middles, rates = (x[:-1] + x[1:]) / 2, np.zeros(len(x) - 1)
-    for place, reach, floor in zip(breaks, least_reaches, floors, strict=True):
-        if reach < np.inf:
-            r = np.abs(middles - place) + floor
-            rates = np.maximum(rates, np.cbrt(np.minimum(r / reach, 1)) / r)
-    return x, np.r_[0, np.cumsum((rates + 4 / breaks[-1]) * np.diff(x))]
-
-
-def _lines(breaks: Floats, marks: Floats, counts: Floats, table: tuple[Floats, Floats]) -> Floats:
-    """Cut the stretch between each two breaks, which s takes to `marks`, into `counts` cells equal in s."""
-    firsts = np.r_[0, np.cumsum(counts)].astype(int)
-    x, s = table
-    lines = np.interp(np.interp(np.arange(firsts[-1] + 1), firsts, marks), s, x)
-    lines[firsts] = breaks
-    return frozen(lines)

@@ -1,5 +1,6 @@
 """From a model and its values to the arrays that are drawn. Importing this loads matplotlib."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from cvxplap.arrays import Floats, as_points, tolerates_underflow
+from cvxplap.arrays import Floats, Indices, as_points, tolerates_underflow
 from cvxplap.drawing.canvas import axes_or_new
 from cvxplap.drawing.curves import draw_curve
 from cvxplap.drawing.fields import draw_grid
@@ -49,20 +50,34 @@ def draw_model(
     places = _places(model, positions, len(shading.values))
     if truth is not None and (places is None or places.shape[1] != 1):
         raise ValueError("truth= can be drawn only in 1-D. Plot it on axes of its own.")
-    curve = None if truth is None else partial(truth_at, truth)
+    curve = None if truth is None else partial(_truth_or_gaps, truth)
     labels = getattr(model, "labels", None)
     marked = np.array(labels.nodes if labels else [], np.intp)
     ax = axes_or_new(ax)
     if isinstance(model, GraphModel):
         draw_graph(ax, model.graph, shading, marked, places=places, edges=edges, truth=curve)
     elif isinstance(model, Continuum):
-        draw_grid(ax, model.grid, shading, marked, height=height, truth=curve)
+        _draw_continuum(ax, model, shading, marked, height=height, truth=curve)
     else:
         draw_curve(ax, np.arange(len(shading.values), dtype=float), shading, marked, curve)
         ax.set_xlabel("node")
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     ax.set_title(_title(model) if title is None else title, parse_math=False)
     return ax
+
+
+def _draw_continuum(ax: Axes, model: Continuum, shading: Shading, marked: Indices, **options: Any) -> None:
+    """Draw only what lies in the domain, and take the range of the colours from there."""
+    values = shading.values
+
+    def surface(points: Floats) -> Floats:
+        heights, within = np.full(len(points), np.nan), model.contains(points)
+        heights[within] = model.survey.interpolate(values, points[within])
+        return heights
+
+    shown = replace(shading, values=np.where(model.inside, values, values[model.inside][0]))
+    outlines = [region.where.levels for region in model.regions]
+    draw_grid(ax, model.grid, shown, marked, surface, outlines=outlines, **options)
 
 
 def _places(model: Model, positions: ArrayLike | None, n: int) -> Floats | None:
@@ -76,6 +91,14 @@ def _places(model: Model, positions: ArrayLike | None, n: int) -> Floats | None:
     if len(places := as_points(positions, "positions")) != n:
         raise ValueError(f"positions must have a row for each of the {n} nodes, not {len(places)}.")
     return places
+
+
+def _truth_or_gaps(truth: Any, points: Floats) -> Floats:
+    """Return the truth at points of a line, with NaN where they leave its domain."""
+    limit, heights = getattr(truth, "model", None), np.full(len(points), np.nan)
+    within = limit.contains(points) if isinstance(limit, Continuum) and limit.d == 1 else slice(None)
+    heights[within] = truth_at(truth, points[within])
+    return heights
 
 
 def _title(model: Model) -> str:

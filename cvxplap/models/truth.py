@@ -3,7 +3,8 @@
 from typing import Any
 
 from cvxplap.arrays import Floats
-from cvxplap.models.continuum import Continuum, evaluate
+from cvxplap.models.continuum import Continuum
+from cvxplap.models.continuum.fields import evaluate
 
 
 def truth_at(truth: Any, points: Floats) -> Floats:

@@ -58,6 +58,8 @@ def plot_sample_errors(table: pd.DataFrame, ax: Axes | None = None, **only: Any)
     A dot marks each sample's least error. `only` picks rows, as for `plot_errors`.
     """
     table, ax = _pick(table, only, single=_KEYS), axes_or_new(ax)
+    if table["eps_conn"].isna().all():
+        raise ValueError("Neighbour graphs have no connectivity radius to measure from. Use plot_errors.")
     table = table.assign(excess=table["epsilon"] - table["eps_conn"]).dropna(subset="error")
     for _, rows in table.groupby("sample"):
         ax.plot(rows["excess"], rows["error"], color="tab:blue", alpha=0.3, linewidth=0.7)
@@ -158,7 +160,8 @@ def _finish_plane(ax: Axes, table: pd.DataFrame) -> None:
     ax.set(xscale="log", yscale="log", xlabel="n", ylabel="ε", title=_name(table, table, shared=True))
     _plain_ticks(ax.xaxis)
     _plain_ticks(ax.yaxis)
-    ax.legend(fontsize="small")
+    if ax.get_legend_handles_labels()[0]:  # no radius need have been found
+        ax.legend(fontsize="small")
 
 
 def _plain_ticks(axis: Any) -> None:

@@ -10,7 +10,9 @@ import numpy as np
 from cvxplap.atomic import replacing
 from cvxplap.sweeps.sample import Row
 
-FORMAT, VERSION = "cvxplap sweep", 1
+FORMAT, VERSIONS = "cvxplap sweep", (1, 2)
+# A reader of version 1 would skip these in a description, and resume another experiment.
+_SINCE_VERSION_2 = {"k", "alpha", "domain", "regions", "periodic", "source", "lower", "upper", "dimension"}
 
 
 class Folder:
@@ -24,13 +26,21 @@ class Folder:
         """Start `experiment` here, or check that it is the one that the folder holds."""
         self.path.mkdir(parents=True, exist_ok=True)
         if not self.manifest.exists() and not self._sample_files():
-            _write(self.manifest, {"experiment": experiment})
-        stored = self.experiment()
-        if changed := [name for name in experiment if not _agree(stored.get(name), experiment[name])]:
-            raise ValueError(
-                f"The folder {self.path} holds another experiment, which differs in: {', '.join(changed)}. "
-                "Use another folder, or the settings in its sweep.json."
+            _write(
+                self.manifest, {"experiment": experiment}, 2 if _SINCE_VERSION_2 & experiment.keys() else 1
             )
+        stored = self.experiment()
+        if changed := [
+            name for name in experiment | stored if not _agree(stored.get(name), experiment.get(name))
+        ]:
+            raise self.refusal(", ".join(changed))
+
+    def refusal(self, differences: str) -> ValueError:
+        """Return the error for a call that is not the one that filled the folder."""
+        return ValueError(
+            f"The folder {self.path} holds another experiment, which differs in: {differences}. "
+            "Use another folder, or the settings in its sweep.json."
+        )
 
     def experiment(self) -> dict[str, Any]:
         """Return the stored description."""
@@ -51,9 +61,9 @@ class Folder:
         return sorted(self.path.glob("n[0-9]*-sample[0-9]*.json"))
 
 
-def _write(file: Path, content: dict[str, Any]) -> None:
+def _write(file: Path, content: dict[str, Any], version: int = 1) -> None:
     with replacing(file) as draft:
-        draft.write_text(json.dumps({"format": FORMAT, "version": VERSION} | content))
+        draft.write_text(json.dumps({"format": FORMAT, "version": version} | content))
 
 
 def _read(file: Path, key: str) -> Any:
@@ -63,8 +73,10 @@ def _read(file: Path, key: str) -> Any:
     except (ValueError, KeyError, TypeError):
         remedy = " Delete it to have that sample solved again." if key == "rows" else ""
         raise ValueError(f"{file} is damaged, or was not written by a sweep.{remedy}") from None
-    if (kind, version) != (FORMAT, VERSION):
-        raise ValueError(f"{file} has the format {kind!r} {version}, but only {FORMAT!r} {VERSION} is known.")
+    if kind != FORMAT or version not in VERSIONS:
+        raise ValueError(
+            f"{file} has the format {kind!r} {version}, but only {FORMAT!r} up to {VERSIONS[-1]} is known."
+        )
     return content
 
 

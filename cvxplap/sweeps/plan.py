@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.answers import solve
 from cvxplap.arrays import Floats, as_count, as_number
-from cvxplap.consistency.setups import Setup, model_class
-from cvxplap.graphs import Graph, connectivity_radius
-from cvxplap.models import GraphModel, Penalized
-from cvxplap.models.continuum import Continuum, evaluate
+from cvxplap.consistency.setups import Draw, Setup, model_class
+from cvxplap.consistency.wiring import Wiring
+from cvxplap.models import GraphModel
+from cvxplap.models.continuum.fields import evaluate, region_values
 from cvxplap.models.model import as_exponent
+from cvxplap.models.names import GRAPH_MODELS
 from cvxplap.models.truth import truth_at
 from cvxplap.sweeps.fingerprint import fingerprint
+from cvxplap.sweeps.limits import Limit, check_dimension, find_limit
 from cvxplap.sweeps.sample import Curve, Method, ModelMaker, Sample
 
 MAX_SOLVES = 10_000_000
@@ -34,87 +35,115 @@ class Plan:
     """The arguments of `sweep`, checked before anything is solved or written."""
 
     def __init__(
-        self, setup: Setup, n: Any, epsilon: Any, p: Any, model: Any, samples: int, seed: int, method: Method
+        self,
+        setup: Setup,
+        n: Any,
+        wiring: Wiring,
+        size: Any,
+        p: Any,
+        model: Any,
+        samples: int,
+        seed: int,
+        method: Method,
     ) -> None:
-        if not isinstance(setup, Setup):
-            raise TypeError(f"setup must be a Setup, such as PAPER_1D or PAPER_2D, not {setup!r}.")
-        self.setup, self.method = setup, method
+        self.setup, self.wiring, self.method = setup, wiring, method
         self.samples, self.seed = as_count(samples, "samples"), as_count(seed, "seed", least=0)
-        self.sizes = sorted({as_count(size, "n", least=len(setup.places) + 1) for size in _listed(n, "n")})
+        self.counts = sorted(
+            {as_count(count, "n", least=len(setup.first_points) + 1) for count in _listed(n, "n")}
+        )
         self.exponents = sorted({as_exponent(exponent, "p") for exponent in _listed(p, "p")})
         self.models = _named_models(model)
-        self.epsilons = {size: self._grid(epsilon, size) for size in self.sizes}
-        solves = sum(map(self.solves, self.sizes)) * self.samples
+        self.sizes = {count: self._grid(size, count) for count in self.counts}
+        solves = sum(map(self.solves, self.counts)) * self.samples
         if solves > MAX_SOLVES:
             raise ValueError(f"The sweep would take {solves:,} solves, and the limit is {MAX_SOLVES:,}.")
-        self.probe = setup.points(self.sizes[0], self.seed)
-        if not np.array_equal(self.probe, setup.points(self.sizes[0], self.seed)):
+        self.probe = setup.draw(self.counts[0], self.seed)
+        if not np.array_equal(self.probe.points, setup.points(self.counts[0], self.seed)):
             raise ValueError("The sampler gave two samples for one seed: draw with its argument rng alone.")
-        self.limits = self._pose_limits()
+        self.limits = self._find_limits()
 
     def solves(self, n: int) -> int:
         """Return the number of solves in one sample of n points."""
-        return len(self.epsilons[n]) * len(self.exponents) * len(self.models)
+        return len(self.sizes[n]) * len(self.exponents) * len(self.models)
 
-    def _grid(self, epsilon: Any, n: int) -> Floats:
-        if epsilon is None:
-            radii = [connectivity_radius(self.setup.points(n, self.seed, number)) for number in range(5)]
-            typical = float(np.median(radii)) / self.setup.kernel.support
-            return epsilon_grid(0.75 * typical, 25 ** (1 / self.setup.d) * typical, min(4 * self.setup.d, 16))
-        given = _listed(epsilon(n) if callable(epsilon) else epsilon, "epsilon")
-        return np.unique([as_number(value, "epsilon", above=0) for value in given])
+    def _grid(self, size: Any, n: int) -> Floats:
+        """Return each ε, or each k, for n points."""
+        if size is None:
+            samples = (self.setup.points(n, self.seed, number) for number in range(5))
+            typical, d = (
+                float(np.median(list(map(self.wiring.connectivity_radius, samples)))),
+                self.wiring.dimension,
+            )
+            return epsilon_grid(0.75 * typical, 25 ** (1 / d) * typical, min(4 * d, 16))
+        given = size(n) if callable(size) else size
+        if not self.wiring.by_neighbors:
+            return np.unique([as_number(value, "epsilon", above=0) for value in _listed(given, "epsilon")])
+        if max(counts := [as_count(value, "k") for value in _listed(given, "k")]) >= n:
+            raise ValueError(f"k must be less than n, but it is {max(counts)} at n = {n}.")
+        return np.array(sorted(set(counts)))
 
-    def _pose_limits(self) -> dict[tuple[str, float], Any]:
-        """Return the limit of each model at each p. Models that have the same one share it."""
-        # The largest ε, since a source can make a model unbounded on a graph that falls apart.
-        graph = Graph.from_points(self.probe, self.epsilons[self.sizes[0]][-1], self.setup.kernel)
-        labels, distinct, limits = dict(enumerate(self.setup.values)), {}, {}
+    def _find_limits(self) -> dict[tuple[str, float], Any]:
+        """Return the limit of each model at each p."""
+        setup, wiring, limits = self.setup, self.wiring, {}
+        largest = setup.draw(self.counts[-1], self.seed)
+        setup.check_regions(largest.points)
+        # The largest size, since a source can make a model unbounded on a graph that falls apart.
+        size = self.sizes[self.counts[0]][-1]
+        plain = wiring.graph(self.probe.points, size)
         for (name, make), p in product(self.models.items(), self.exponents):
-            model = make(graph, labels, p, unreached=self.method.unreached)
-            if not isinstance(model, GraphModel):
+            graph = wiring.weighted(plain, size, p)
+            if not isinstance(model := self.method.pose(make, self.probe, graph, p), GraphModel):
                 raise TypeError(f"The model {name!r} must return a graph model, not {model!r:.80}.")
             self.method.error(model, np.zeros(graph.n), np.zeros(graph.n))  # refuses an unknown norm
-            if beyond := _beyond_the_paper(model):
-                if self.setup.truth is None:
-                    raise ValueError(
-                        f"The model {name!r} has {' and '.join(beyond)}, so its continuum limit is not known: "
-                        "give Setup truth=."
-                    )
-                limits[name, p] = self.setup.truth
-                continue
-            penalty = (("q", model.q), ("lam", model.lam)) if isinstance(model, Penalized) else ()
-            if (p, penalty) not in distinct:
-                distinct[p, penalty] = _limit(self.setup, p, dict(penalty))
-            limits[name, p] = distinct[p, penalty]
+            check_dimension(setup, wiring, largest, model)
+            try:
+                limits[name, p] = find_limit(setup, wiring, self.probe, graph, p, model)
+            except ValueError as reason:
+                raise ValueError(
+                    f"The continuum limit of the model {name!r} is not known: {reason}. Give Setup truth=."
+                ) from None
         return limits
-
-    def _truth(self, limit: Any, points: Floats) -> Any:
-        # Only a transport distance needs more than the values at the nodes, which are far less to send.
-        transport = str(self.method.norm).lower().startswith("tl")
-        return limit if limit is None or transport else truth_at(limit, points)
-
-    def sample(self, n: int, number: int) -> Sample:
-        """Draw one sample, and evaluate the limits on it."""
-        setup, points = self.setup, self.setup.points(n, self.seed, number)
-        curves = tuple(
-            Curve(name, self.models[name], p, self._truth(limit, points))
-            for (name, p), limit in self.limits.items()
-        )
-        return Sample(number, points, setup.values, setup.kernel, self.epsilons[n], curves, self.method)
 
     def solve_limits(self) -> None:
         """Replace each continuum problem by its solution."""
-        problems = {limit for limit in self.limits.values() if isinstance(limit, Continuum)}
-        solutions = {id(problem): solve(problem) for problem in problems}
-        self.limits = {key: solutions.get(id(limit), limit) for key, limit in self.limits.items()}
+        problems = {limit for limit in self.limits.values() if isinstance(limit, Limit)}
+        solutions = {problem: problem.solution(self.setup, self.wiring) for problem in problems}
+        self.limits |= {
+            key: solutions[limit] for key, limit in self.limits.items() if isinstance(limit, Limit)
+        }
+
+    def _truth(self, limit: Any, drawn: Draw) -> Any:
+        if limit is None:
+            return None
+        # Without labels a graph's degree-weighted mean is 0, and among neighbours all degrees are alike.
+        if self.wiring.by_neighbors and limit is not self.setup.truth and limit.model.program.centring:
+            return (values := truth_at(limit, drawn.points)) - values.mean()
+        # Only a transport distance needs more than the values at the nodes, which are far less to send.
+        return limit if str(self.method.norm).lower().startswith("tl") else truth_at(limit, drawn.points)
+
+    def sample(self, n: int, number: int) -> Sample:
+        """Draw one sample, and evaluate the limits on it."""
+        drawn = self.setup.draw(n, self.seed, number)
+        curves = tuple(
+            Curve(name, self.models[name], p, self._truth(limit, drawn))
+            for (name, p), limit in self.limits.items()
+        )
+        return Sample(number, drawn, self.wiring, self.sizes[n], curves, self.method)
+
+    @property
+    def has_own_code(self) -> bool:
+        """Whether the solver or a model is a function of the user's, which may depend on anything."""
+        return callable(self.method.solver) or any(
+            make not in GRAPH_MODELS.values() for make in self.models.values()
+        )
 
     def describe(self) -> dict[str, Any]:
         """Return all that decides the results. A function of space is known by its values on one sample."""
-        setup, method = self.setup, self.method
-        some = self.probe[:: len(self.probe) // 32 + 1]
+        setup, method, points = self.setup, self.method, self.probe.points
+        some = points[:: len(points) // 32 + 1]
         return {
-            "n": self.sizes,
-            "epsilon": [grid.tolist() for grid in self.epsilons.values()],
+            "n": self.counts,
+            "k" if self.wiring.by_neighbors else "epsilon": [grid.tolist() for grid in self.sizes.values()],
             "p": self.exponents,
             "model": [[name, fingerprint(make)] for name, make in self.models.items()],
             "samples": self.samples,
@@ -126,28 +155,29 @@ class Plan:
             "labels": np.column_stack([setup.places, setup.values]).tolist(),
             "bounds": setup.bounds.tolist(),
             "kernel": [float(setup.kernel.support), *setup.kernel(np.linspace(0, setup.kernel.support, 33))],
-            "sampled points": [*some.tolist(), (self.probe**2).sum(axis=0).tolist()],
+            "sampled points": [*some.tolist(), (points**2).sum(axis=0).tolist()],
             "density": None if setup.density is None else evaluate(setup.density, some, "density").tolist(),
             "truth": None if setup.truth is None else truth_at(setup.truth, some).tolist(),
-        }
+        } | self._describe_further()
+
+    def _describe_further(self) -> dict[str, Any]:
+        """Describe what the paper's set-ups lack. Its functions are known by sums over the largest sample."""
+        setup, drawn = self.setup, self.setup.draw(self.counts[-1], self.seed)
+        further: dict[str, Any] = {name: _digest(values) for name, values in drawn.extras.items()}
+        if setup.domain is not None:
+            further["domain"] = _digest(drawn.points.ravel())
+        if setup.regions:
+            further["regions"] = _digest(region_values(setup.regions, drawn.points))
+            further["label_rate"] = [setup.rate(n) for n in self.counts]
+        settings = {"alpha": self.wiring.alpha, "periodic": any(setup.periodic) and list(setup.periodic)}
+        settings["dimension"] = self.wiring.dimension < setup.d and self.wiring.dimension
+        return further | {name: value for name, value in settings.items() if value}
 
 
-def _beyond_the_paper(model: GraphModel) -> list[str]:
-    """Name what a model has that the continuum problem of a set-up lacks."""
-    by_label = ["a lam for each label"] if np.ndim(getattr(model, "lam", 0)) else []
-    return [*(f"{name}=" for name in model.extras), *by_label]
-
-
-def _limit(setup: Setup, p: float, penalty: dict[str, Any]) -> Any:
-    """Return the user's truth, a continuum problem, or None where the limit is just some constant."""
-    if setup.truth is not None or p <= setup.d:
-        return setup.truth
-    if setup.sampler is not None and setup.density is None:
-        raise ValueError("The continuum limit depends on the sampler's density: give Setup density or truth.")
-    if setup.d > 3:
-        raise ValueError(f"The continuum limit cannot be computed in {setup.d} dimensions: give Setup truth.")
-    options: dict[str, Any] = {"density": setup.density, "kernel": setup.kernel} | penalty
-    return Continuum(setup.labels, p, setup.bounds, **options)
+def _digest(values: Floats) -> list[float]:
+    """Return sums that change with any of the values, but not with their last digits. Only finite ones count."""
+    is_finite, weights = np.isfinite(values), np.sqrt(np.arange(1, len(values) + 1))
+    return [float(weights @ np.where(is_finite, part, 0).clip(0)) for part in (1, values, -values)]
 
 
 def _listed(values: Any, name: str) -> list[Any]:

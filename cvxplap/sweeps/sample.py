@@ -1,8 +1,9 @@
-"""The unit of a sweep's work: one sample of points, solved for every model, p and ε."""
+"""The unit of a sweep's work: one sample of points, solved for every model, p and graph."""
 
 import inspect
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,7 +12,9 @@ import numpy as np
 from cvxplap.answers import ConvergenceError, Solution, solve
 from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.consistency.errors import consistency_error
-from cvxplap.graphs import Graph, Kernel, connectivity_radius
+from cvxplap.consistency.setups import Draw
+from cvxplap.consistency.wiring import Wiring
+from cvxplap.graphs import Graph
 from cvxplap.graphs.neighbors import pairs_within
 from cvxplap.models import Constrained, GraphModel
 
@@ -27,6 +30,10 @@ class Method:
     tol: float | None
     norm: Any
     unreached: str
+
+    def pose(self, make: ModelMaker, drawn: Draw, graph: Graph, p: float) -> GraphModel:
+        """Return the model of a sample on one of its graphs."""
+        return make(graph, dict(drawn.labels), p, unreached=self.unreached, **drawn.extras_on(graph))
 
     def solve(self, model: GraphModel, start: Floats | None) -> tuple[Floats, float]:
         """Return the values, and the certified gap if the solver gives one."""
@@ -79,38 +86,46 @@ class Sample:
     """
 
     number: int
-    points: Floats
-    labels: Floats
-    kernel: Kernel
-    epsilons: Floats
+    drawn: Draw
+    wiring: Wiring
+    sizes: Floats  # each ε, or each k
     curves: tuple[Curve, ...]
     method: Method
+    only: int | None = None  # the place of the one size to solve, if not all
 
     @tolerates_underflow
     def run(self) -> list[Row]:
-        """Return a row for each curve and ε. A solve starts from the one at the ε before."""
-        eps_conn = connectivity_radius(self.points) / self.kernel.support
+        """Return a row for each curve and size. A solve starts from the one at the size before."""
+        points, wiring = self.drawn.points, self.wiring
+        eps_conn = wiring.connectivity_radius(points)
         starts: list[Floats | None] = [None] * len(self.curves)
         rows, parts = [], 0
-        for graph in growing_graphs(self.points, self.epsilons, self.kernel):
-            before, parts = parts, len(np.unique(graph.components))
+        graphs = zip(self.sizes.tolist(), growing_graphs(points, self.sizes, wiring), strict=True)
+        for size, graph in graphs if self.only is None else islice(graphs, self.only, self.only + 1):
+            before, parts = parts, graph.components.max() + 1
             if parts != before:  # when components merge, the minimizer jumps
                 starts = [None] * len(self.curves)
-            shared = {"n": graph.n, "sample": self.number, "epsilon": graph.epsilon, "eps_conn": eps_conn}
-            shared |= {"edges": len(graph.heads), "connected": parts == 1}
+            shared: Row = {"n": graph.n, "sample": self.number} | ({"k": size} if wiring.by_neighbors else {})
+            shared |= {"epsilon": wiring.radius(graph.n, size), "eps_conn": eps_conn}
             for place, curve in enumerate(self.curves):
-                outcome, starts[place] = self._measure(graph, curve, starts[place])
+                outcome, starts[place] = self._measure(
+                    wiring.weighted(graph, size, curve.p), curve, starts[place]
+                )
                 rows.append({"model": curve.name, "p": curve.p} | shared | outcome)
         return rows
 
+    def probe(self) -> "Sample":
+        """Return the sample that solves only the first connected graph, for which a whole run uses no start."""
+        is_connected = self.sizes >= self.wiring.connectivity_radius(self.drawn.points)
+        return replace(self, only=int(is_connected.argmax()))
+
     def _measure(self, graph: Graph, curve: Curve, start: Floats | None) -> tuple[Row, Floats | None]:
-        labels = dict(enumerate(self.labels))
         row: Row = {"filled": 0, "error": np.nan, "gap": np.nan}
         try:
-            model = curve.make(graph, labels, curve.p, unreached=self.method.unreached)
+            model = self.method.pose(curve.make, self.drawn, graph, curve.p)
         except ValueError as error:  # as when a source lies on a component that has come loose
-            return row | _failure(error), start
-        row["filled"] = int(model.unreached.sum())
+            return _about(graph) | row | _failure(error), start
+        row = _about(model.graph) | row | {"filled": int(model.unreached.sum()) if len(model.labels) else 0}
         try:
             values, row["gap"] = self.method.solve(model, start)
         except Exception as error:  # whatever a user's solver raises is a result of the experiment
@@ -119,6 +134,10 @@ class Sample:
             return row | _failure(error), start
         row["error"] = self.method.error(model, values, curve.truth)
         return row | {"failed": False, "message": ""}, values
+
+
+def _about(graph: Graph) -> Row:
+    return {"edges": len(graph.heads), "connected": not graph.components.any()}
 
 
 def _failure(error: Exception) -> Row:
@@ -130,15 +149,20 @@ def run_sample(sample: Sample) -> list[Row]:
     return sample.run()
 
 
-def growing_graphs(points: Floats, epsilons: Floats, kernel: Kernel) -> Iterator[Graph]:
-    """Yield the graph of each increasing ε, from one neighbour search."""
-    reaches = epsilons * kernel.support
-    heads, tails, lengths = pairs_within(points, reaches[-1])
+def growing_graphs(points: Floats, sizes: Floats, wiring: Wiring) -> Iterator[Graph]:
+    """Yield the plain graph of each increasing size. One neighbour search serves every ε."""
+    if wiring.by_neighbors:
+        yield from (wiring.graph(points, k) for k in sizes)
+        return
+    kernel, reaches = wiring.kernel, sizes * wiring.kernel.support
+    heads, tails, lengths = pairs_within(points, reaches[-1], wiring.period)
     # Ordered by the first ε that holds them, each graph's edges are the start of one list.
     firsts = np.searchsorted(reaches, lengths).astype(np.min_scalar_type(len(reaches)))
     order = np.argsort(firsts, kind="stable")
     heads, tails, lengths = heads[order], tails[order], lengths[order]
     counts = np.bincount(firsts, minlength=len(reaches)).cumsum()
-    for epsilon, count in zip(epsilons.tolist(), counts, strict=True):
-        affinities = kernel(lengths[:count] / epsilon)
-        yield Graph(len(points), heads[:count], tails[:count], affinities, points, epsilon, kernel)
+    for epsilon, count in zip(sizes.tolist(), counts, strict=True):
+        edges = heads[:count], tails[:count], kernel(lengths[:count] / epsilon)
+        yield Graph(
+            len(points), *edges, points, epsilon, kernel, dimension=wiring.dimension, period=wiring.period
+        )

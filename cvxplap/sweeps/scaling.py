@@ -106,8 +106,8 @@ def _estimates(table: "pd.DataFrame", smoothing: float, resamples: int) -> Itera
 def _estimate(n: int, rows: "pd.DataFrame", smoothing: float, resamples: int) -> _Estimate:
     curves = rows.pivot(index="sample", columns="epsilon", values="error").dropna(axis=1, how="all")
     radii = rows.groupby("sample")["eps_conn"].first().to_numpy()
-    # Far below the connectivity radius, the error is only that of the fill.
-    curves = curves.loc[:, curves.columns >= 0.75 * radii.mean()]
+    # Far below the connectivity radius, the error is only that of the fill. Neighbour graphs have no such radius.
+    curves = curves.loc[:, ~(curves.columns < 0.75 * radii.mean())]
     errors, count = curves.to_numpy(), len(radii)
     # How often each sample is drawn. The first row is the sweep itself; one sample says nothing of its noise.
     draws = np.random.default_rng(n).multinomial(count, np.full(count, 1 / count), resamples * (count > 1))

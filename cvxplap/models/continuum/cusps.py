@@ -19,27 +19,33 @@ _LOG_STEP = 0.6
 _RATES = np.exp(np.arange(-30, 62, _LOG_STEP))
 
 
-def log_cusp_factors(grid: Grid, nodes: Indices, p: float) -> Floats:
+def log_cusp_factors(grid: Grid, nodes: Indices, p: float, at_corners: bool) -> Floats:
     """Return the logarithm of each cell's factor, for labels at `nodes` of a grid in 2-D or 3-D."""
     d, unit = len(grid.shape), np.diff(grid.bounds).max()
     alpha = (p - d) / (p - 1)
     axes = [lines / unit for lines in grid.offsets]
     places = zip(axes, np.unravel_index(nodes, grid.shape), strict=True)
     tips = np.column_stack([lines[place] for lines, place in places])
+    for axis in np.flatnonzero(grid.periodic):  # a cell may be nearest to a tip's image
+        step = axes[axis][-1] * np.eye(d)[axis]
+        tips = np.concatenate([tips, tips - step, tips + step])
     lows, highs = product([lines[:-1] for lines in axes]), product([lines[1:] for lines in axes])
     owners = nearest_neighbors(tips, 1, (lows + highs) / 2)[1][:, 0]
     means = _integrals(axes, tips, owners, d - alpha) / (highs - lows).prod(axis=1)
     log_exact = p * math.log(alpha) + np.log(means)  # ‖∇φ‖^p = α^p r^(α − d)
-    return log_exact - _log_mean_by_differences(lows - tips[owners], highs - tips[owners], alpha, p)
+    squares = _squared_slopes(lows - tips[owners], highs - tips[owners], alpha)
+    if at_corners:
+        return log_exact - np.logaddexp.reduce(p / 2 * np.log(squares)) + d * math.log(2)
+    return log_exact - p / 2 * np.log(squares.mean(axis=0))
 
 
-def _log_mean_by_differences(lows: Floats, highs: Floats, alpha: float, p: float) -> Floats:
-    """Return the logarithm of the mean of ‖∇φ‖^p over the corners of each cell."""
+def _squared_slopes(lows: Floats, highs: Floats, alpha: float) -> Floats:
+    """Return ‖∇φ‖² by differences, at each corner of each cell."""
     d = lows.shape[1]
     corners = itertools.product(*zip(lows.T**2, highs.T**2, strict=True))
     cusp = np.reshape([sum(squares) ** (alpha / 2) for squares in corners], (2,) * d + (-1,))
     squares = sum((np.diff(cusp, axis=axis) / (highs - lows)[:, axis]) ** 2 for axis in range(d))
-    return np.logaddexp.reduce(p / 2 * np.log(squares).reshape(2**d, -1)) - d * math.log(2)
+    return np.reshape(squares, (2**d, -1))
 
 
 def _integrals(axes: list[Floats], tips: Floats, owners: Indices, decay: float) -> Floats:

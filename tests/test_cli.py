@@ -2,6 +2,8 @@
 
 import csv
 import errno
+import io
+import os
 import re
 import subprocess
 import sys
@@ -14,6 +16,8 @@ import pytest
 from matplotlib.figure import Figure
 from matplotlib.image import imread
 from numpy.testing import assert_allclose
+from scipy.io import mmwrite
+from scipy.spatial.distance import cdist
 from sklearn import datasets
 
 import cvxplap as cl
@@ -122,6 +126,8 @@ def test_the_penalized_default_ignores_the_unit_of_the_labels(command):
         {"date": pd.date_range("2024", periods=200)},
         {"Survey date": 45000 + np.arange(200) % 30},
         {"remarks": ""},
+        {"OBJECTID": np.random.default_rng(0).permutation(200)},
+        {"zip": [*np.random.default_rng(0).integers(10000, 99999, 198), "", "unknown"]},
     ],
     ids=lambda extra: next(iter(extra)),
 )
@@ -129,23 +135,22 @@ def test_columns_that_are_no_coordinates(command, extra):
     command(cloud())
     clean = predictions()
     printed = command(cloud(**extra))
-    assert re.search(r"coordinates: +x, y\nleft out: ", printed)
+    assert re.search(r"(?s)left out: .*coordinates: +x, y\n", printed)
     assert_allclose(predictions(), clean, atol=0)
 
 
 @pytest.mark.parametrize(
     ("table", "options", "used"),
     [
-        (cloud(t=range(200)), [], "x, y, t"),
-        (cloud(grid=np.arange(200) % 9, row=np.arange(200) // 9), [], "x, y, grid, row"),
+        (cloud(t=range(200)).assign(f=lambda t: t["t"][::5]), [], "(x, y, )?t"),
+        (cloud(id=np.linspace(0, 1, 200)), [], "x, y, id"),
         ("n,f\n1,0\n2,\n3,1\n", [], "n"),
-        ("x0,x1,f\n0,0.1,0\n1,0.7,\n2,0.2,1\n", [], "x0, x1"),
         ("x,f\n0,0\n1,\n2,\n3,\n4,\n10,1\n", [], "x"),
         (cloud(id=range(200)), ["--columns", "Y,id"], "y, id"),
         (cloud(z=1), ["--columns", "z", "x"], "z, x"),
         (cloud(z=1), ["--ignore", "x", "--ignore", "z"], "y"),
         (cloud(soil=["clay", "Sand"] * 100), ["--columns", "x", "soil"], "x, soil=clay, soil=sand"),
-        (cloud(prediction=0.5), ["--output-column", "second"], "x, y"),
+        (cloud(prediction=0.5, confidence=0.9), ["--output-column", "second"], "x, y"),
     ],
 )
 def test_columns_that_are_coordinates(command, table, options, used):
@@ -199,41 +204,149 @@ def test_real_tables_are_classified_well(command, data, scale, least):
     assert np.mean(predictions() == truth) > least
 
 
-def test_the_labels_can_overrule_the_ranges(command):
-    # The wide column is all that matters, and standardizing would drown it in the noise of the others.
-    frame = pd.DataFrame(np.random.default_rng(0).random((300, 9)) * [100, *[1] * 8], columns=[*"abcdeghij"])
-    assert "as in the file" in command(frame.assign(f=frame["a"][:60]))
-    assert "standardized" in command(frame.assign(f=frame["b"][:60]))
+def test_a_column_that_says_nothing_costs_nothing(command):
+    table, truth = datasets.load_iris(return_X_y=True, as_frame=True)
+    table["f"] = few_labels(truth.to_numpy(), 5)
+    command(table)
+    clean, rng = predictions(), np.random.default_rng(0)
+    printed = command(
+        table.assign(FID=range(150), year=rng.integers(2007, 2010, 150), zip=rng.integers(1e4, 1e5, 150))
+    )
+    assert "FID (row numbers" in printed and "year, zip" in printed
+    assert predictions().tolist() == clean.tolist()
+
+
+def test_with_a_length_no_axis_is_dropped(command):
+    frame = cloud(id=range(200)).assign(f=lambda frame: frame["x"][:60])
+    assert re.search("coordinates: +x\n", command(frame))
+    assert re.search("coordinates: +x, y\n", command(frame, "--epsilon", 0.2))
 
 
 @pytest.mark.parametrize(
-    ("labels", "dimension", "name", "options", "classes"),
+    ("labels", "dimension", "options", "kind"),
     [
-        ([0, 1], 2, "f", [], False),
-        ([0, 1], 2, "f", ["--classify"], True),
-        ([0, 1], 2, "Soil type", [], True),
-        ([0, 1, 2] * 2, 2, "f", [], True),
-        ([0, 1, 2] * 2, 2, "f", ["--regress"], False),
-        ([100, 200, 300] * 5, 2, "f", [], False),
-        ([-1, 1], 5, "f", [], True),
-        ([11, 21, 42] * 3, 5, "f", [], True),
-        ([151, 75, 141, 206], 5, "f", [], False),
-        ([*range(20, 60)] * 2, 5, "f", [], False),
-        ([*range(26)] * 2, 5, "f", [], True),
+        ([0, 1], 2, [], "quantities"),
+        ([0, 1], 2, ["--classify"], "classes"),
+        ([0, 1] * 2, 2, ["--epsilon", 0.5], "quantities"),
+        ([0, 1, 2] * 2, 2, [], "classes"),
+        ([0, 1, 2] * 2, 2, ["--regress"], "quantities"),
+        ([-1, 1] * 2, 5, [], "classes"),
+        ([0.5, 1] * 5, 5, [], "quantities"),
+        ([151, 75, 141, 206, 75], 5, [], "quantities"),
+        ([*range(20, 60)] * 2, 5, [], "quantities"),
+        ([1, 1, 3, 3, 4, 4], 2, [], None),
+        ([1, 1, 5, 5, 2, 4], 2, [], None),
+        ([100, 200, 300] * 5, 2, [], None),
+        ([0, 1], 5, [], None),
+        ([*range(26)] * 2, 5, [], None),
     ],
 )
-def test_class_codes_are_told_from_quantities(command, labels, dimension, name, options, classes):
+def test_whole_numbers_are_classes_or_quantities_or_asked_about(command, labels, dimension, options, kind):
     frame = pd.DataFrame(np.random.default_rng(0).random((100, dimension))).add_prefix("x")
-    command(frame.assign(**{name: pd.Series(labels)}), *options, label=name)
-    assert (set(predictions()) == set(labels)) == classes
+    printed = command(frame.assign(f=pd.Series(labels)), *options, status=int(kind is None))
+    if kind is None:
+        assert "Pass --classify or --regress" in printed
+    else:
+        assert (
+            (set(predictions()) <= set(labels))
+            == (kind == "classes")
+            == ("confidence" in pd.read_csv("out.csv"))
+        )
+
+
+@pytest.mark.parametrize("model", ["constrained", "poisson"])
+def test_the_confidence_is_the_probability_of_the_class(command, model):
+    frame = cloud(labels=["oak", "elm", "ash"])
+    command(frame, "--model", model)
+    expected = cl.learn.classify(frame[["x", "y"]], frame["f"], model=model)
+    assert predictions().tolist() == expected.labels.tolist()
+    assert_allclose(pd.read_csv("out.csv")["confidence"], expected.probabilities.max(axis=1), atol=1e-4)
+
+
+def test_a_confidence_of_the_users_is_kept(command):
+    command("x;confidence;f\n0,5;high;oak\n1;low;\n2;low;elm\n")
+    out = pd.read_csv("out.csv", sep=";", decimal=",")
+    assert out["confidence"].tolist() == ["high", "low", "low"]
+    assert out["prediction_confidence"].between(0.5, 1).all()
+
+
+@pytest.mark.parametrize("options", [[], ["--epsilon", 0.1]])
+def test_the_cosine_metric_sees_only_directions(command, options):
+    rng = np.random.default_rng(0)
+    angles, lengths = np.tile([0.2, 1.2], 40) + rng.normal(0, 0.02, 80), np.exp(rng.normal(0, 3, 80))
+    frame = pd.DataFrame({"x": lengths * np.cos(angles), "y": lengths * np.sin(angles)})
+    command(frame.assign(f=pd.Series(["oak", "elm"])), "--metric", "cosine", *options)
+    assert predictions().tolist() == ["oak", "elm"] * 40
+
+
+def test_a_table_may_hold_distances(command):
+    frame = cloud(60)
+    command(frame)
+    expected, points = predictions(), frame[["x", "y"]]
+    command(pd.DataFrame(cdist(points, points)).assign(f=frame["f"]), "--metric", "precomputed", "--regress")
+    assert_allclose(predictions(), expected, atol=1e-6)
+
+
+def test_a_formula_is_written_as_text(command):
+    Path("edges.txt").write_text("-3 =1+1\n=1+1 @ann\n")
+    command("=n,f\n-3,=A1\n@ann,=A1\n", "--edges", "edges.txt")
+    out = pd.read_csv("out.csv", dtype=str)
+    assert out["'=n"].tolist() == ["-3", "@ann", "'=1+1"] and {*out["prediction"], out["f"][0]} == {"'=A1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "write"), [("in.xlsx", "to_excel"), ("in.parquet", "to_parquet"), ("in.csv.gz", "to_csv")]
+)
+def test_other_formats_give_the_same_answer(command, name, write):
+    frame = cloud(labels=[2.5, 7])
+    command(frame)
+    getattr(frame, write)(name)
+    assert main(["solve", name, "--label", "f", "-o", "other.csv.gz"]) == 0
+    assert_allclose(pd.read_csv("other.csv.gz")["prediction"], predictions(), atol=1e-9)
+
+
+def test_graphml_and_matrix_market_give_the_closed_form(command):
+    network = nx.Graph([(1, 2, {"weight": 1.0}), (2, 3, {"weight": 8.0})])
+    nx.set_node_attributes(network, {1: 0.0, 3: 3.0}, "f")
+    nx.write_graphml(network, "path.graphml")
+    mmwrite("path.mtx", nx.to_scipy_sparse_array(network))
+    for edges in ("path.graphml", "path.mtx"):
+        command("n,f\n1,0\n3,3\n", "--edges", edges)
+        assert_allclose(predictions(), [0, 3, 2], atol=1e-5)
+    assert main(["solve", "path.graphml", "--label", "f", "-o", "out.csv"]) == 0
+    assert_allclose(predictions(), [0, 2, 3], atol=1e-5)
+    assert "count from 1" in command("n,f\n0,\n1,0\n2,3\n", "--edges", "path.mtx", status=1)
+
+
+def test_suggestions_go_where_no_label_is(tmp_path, capsys):
+    points, blob = datasets.make_blobs(300, centers=[(0, 0), (20, 0), (0, 20), (20, 20)], random_state=0)
+    frame = pd.DataFrame(points, columns=["x", "y"]).assign(blob=[f"blob {k}" for k in blob])
+    frame.assign(f=frame["blob"].drop_duplicates()[:2]).to_csv(path := tmp_path / "in.csv")
+    assert main(["suggest", str(path), "--budget", "4"]) == 0
+    rows = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col=0)
+    assert rows["blob"].nunique() == 4 and (rows["line"] == rows.index + 2).all()
+    assert (
+        main(["suggest", str(path), "--budget", "2", "--label", "f", "-o", str(tmp_path / "next.csv")]) == 0
+    )
+    assert set(pd.read_csv(tmp_path / "next.csv")["blob"]) == set(frame["blob"].drop_duplicates()[2:])
+    assert main(["suggest", str(path), "--budget", "299", "--label", "f"]) == 1
+    assert "298 unlabeled" in capsys.readouterr().err
+
+
+def test_suggestions_on_a_network_name_nodes(command, capsys):
+    nx.write_edgelist(nx.relabel_nodes(nx.barbell_graph(5, 1), dict(enumerate("abcdefghijk"))), "edges.txt")
+    Path("in.csv").write_text("name,club\na,chess\n")
+    assert main(["suggest", "in.csv", "--label", "club", "--edges", "edges.txt", "--budget", "1"]) == 0
+    assert re.fullmatch("name,club,line\n[g-k],,\n", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize(
     ("cells", "options", "expected"),
     [
         (["oak", "", " oak ", "Élan", "", "E\u0301lan"], [], ["oak"] * 3 + ["Élan"] * 3),
-        (["oak", "NA", "?", "None", "n/a", "elm"], [], ["oak"] * 3 + ["elm"] * 3),
-        (["None", "", "nan", "", "", "mild"], [], ["None"] * 3 + ["mild"] * 3),
+        (["oak", "NA", "NA", "NA", "NA", "elm"], [], ["oak"] * 3 + ["elm"] * 3),
+        (["oak", "NA", "?", "", "-", "elm"], ["--unlabeled=NA", "--unlabeled=-"], ["oak"] * 3 + ["elm"] * 3),
+        (["None", "", "nan", "", "", "mild"], ["--exact-names"], ["None"] * 3 + ["mild"] * 3),
         (["Aa", "", "", "", "", "AA"], ["--exact-names"], ["Aa"] * 3 + ["AA"] * 3),
         (["1", "", "", "", "", "other"], ["--classify"], ["1"] * 3 + ["other"] * 3),
         (["-1", "", "", "", "", "7"], ["--classify"], [-1] * 3 + [7] * 3),
@@ -277,7 +390,7 @@ def test_a_picture_is_saved(command, dimension, labels):
     [
         ("x,g\n1,2\n", [], "no column 'f'. Its columns are: x, g"),
         ("x,f\n1,\n2,\n", [], "no label"),
-        ("name,f\na,1\nb,\n", [], r"no numeric column.*name \(text\)"),
+        ("name,f\na,1\nb,\n", [], "no numeric column"),
         ("x,f\n1,2\n\n,3\n", [], "line 4: the column 'x' is empty.*--fill-missing"),
         ("x,f\n1,2\n#DIV/0!,3\n", [], "line 3: the column 'x' holds '#DIV/0!'"),
         ("x,f\n1,2\ninf,3\n", ["--fill-missing"], "line 3: the column 'x' holds 'inf'"),
@@ -285,10 +398,15 @@ def test_a_picture_is_saved(command, dimension, labels):
         ("x,f\n1,Oak\n2,oak\n", [], "line 3.*'oak', but line 2 has 'Oak'"),
         ("s,x,f\na,1,5\nb,2,\nc,4,\nd,5,\ne,7,1\nSumme,19,6\n", [], "line 7: this row holds totals"),
         ("s,x,f\na,1,oak\nb,2,\nTotal,3,\n", [], "line 4: this row holds totals"),
+        ("x,f\n1,oak\n2,NA\n3,\n4,-\n", [], "line 3.*'NA'.*--unlabeled=NA --unlabeled=-, or --exact-names"),
+        ("x,f\n1,oak\n2,NA\n3,None\n", ["--unlabeled=NA"], "line 4.*'None'.*--exact-names"),
+        ("x,f\n1,0\n2,-1\n3,-1\n4,-1\n5,1\n", [], "--unlabeled=-1"),
+        ("n,m,f\na,c,1\nc,a,2\n", ["--edges", "edges.txt"], "n, m may each name the nodes.*--node"),
+        (LINE, ["--metric", "taxicab"], "cosine"),
         ("x,f,prediction\n1,2,3\n", [], "--output-column"),
         (LINE, ["--columns", "f"], "holds the labels"),
         (LINE, ["--p", 0.5], "at least 1"),
-        (LINE, ["--neighbors", 5], "between 1 and 4"),
+        (LINE, ["--neighbors", 0], "at least 1"),
         (LINE, ["--epsilon", -1], "epsilon must be greater than 0"),
         (LINE, ["--lam", 1], "--lam applies only with --model penalized"),
         (cloud(), ["--max-iter", 1], "gap"),
@@ -298,7 +416,7 @@ def test_a_picture_is_saved(command, dimension, labels):
         (LINE, ["-o", "./in.csv"], "would overwrite in.csv"),
         (LINE, ["--edges", "edges.txt", "-o", "edges.txt"], "would overwrite edges.txt"),
         (LINE, ["--edges", "absent.txt"], "absent.txt: No such file"),
-        (LINE, ["--edges", "edges.txt"], "No node of edges.txt is named in in.csv"),
+        (LINE, ["--edges", "edges.txt"], "No column of in.csv names a node of the edges: a, b"),
         ("n,f\na,1\nC,2\n", ["--edges", "edges.txt"], "'C' and 'c'.*--exact-names"),
         ("n,f\na,1\nc,2\nbb,3\n", ["--edges", "edges.txt"], "line 4.*'bb'.*no edge"),
         ("n,f\na,1\nb,\nc,2\nd,\nTotal,3\n", ["--edges", "edges.txt"], "line 6.*'Total'.*no edge"),
@@ -308,7 +426,7 @@ def test_a_picture_is_saved(command, dimension, labels):
     ],
 )
 def test_a_failure_names_its_cause_and_changes_no_file(command, table, options, message):
-    Path("edges.txt").write_text("a b\nc d\n")
+    Path("edges.txt").write_text("a b\nb a\nc d\n")
     Path("out.csv").write_text("earlier")
     assert re.search(message, command(table, *options, status=1))
     assert Path("out.csv").read_text() == "earlier"
@@ -331,6 +449,14 @@ def test_a_failure_at_the_last_step_changes_no_file(command, monkeypatch, error,
     assert [path.read_text() for path in sorted(Path().iterdir())] == [LINE, "earlier", "earlier"]
 
 
+@pytest.mark.parametrize("name", ["solve", "suggest", "demo", "reproduce", "cases"])
+def test_the_help_prints_on_any_terminal(name):
+    line, terminal = [sys.executable, "-m", "cvxplap", name, "--help"], {"PYTHONIOENCODING": "ascii"}
+    assert subprocess.run(line, env=os.environ | terminal, capture_output=True, check=True).stdout.startswith(
+        b"usage"
+    )
+
+
 def test_the_demo(tmp_path, capsys):
     assert main(["demo", "--n", "200", "-o", str(tmp_path / "demo.png")]) == 0
     printed = capsys.readouterr().out
@@ -344,6 +470,8 @@ def test_the_demo(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
+        (["solve", "in.csv", "--label", "f", "--classify", "-o", "out.csv"], {"pandas", "sklearn"}),
+        (["suggest", "in.csv", "--label", "f", "--budget", "1"], {"pandas", "sklearn"}),
         (["--help"], {"numpy"}),
         (["solve", "in.csv", "--label", "f", "-o", "out.csv"], {"cvxpy", "matplotlib", "pandas", "sklearn"}),
     ],

@@ -1,17 +1,20 @@
 """The `cvxplap` command. Each subcommand is a module whose `add_parser` sets `run`."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 import cvxplap
 
-_COMMANDS = ("solve", "demo", "reproduce", "cases")
+_COMMANDS = ("solve", "suggest", "demo", "reproduce", "cases")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line. Return 0 on success, 1 on failure and 2 for wrong usage."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the č of Slepčev, or a user's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = _parser().parse_args(argv)
     try:
         return args.run(args)

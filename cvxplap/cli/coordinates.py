@@ -1,121 +1,114 @@
-"""Which columns of a table place its rows, and on what scale."""
+"""The columns of a table that place its rows."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxplap.arrays import Floats, Mask
+from cvxplap.cli.output import say
 from cvxplap.cli.targets import Targets
-from cvxplap.files.spelling import TOTAL, fold, tidy
+from cvxplap.files.spelling import TOTAL, fold
 from cvxplap.files.tables import Table, heading, listing
-from cvxplap.graphs import nearest_neighbors
+from cvxplap.learn.columns import choose_columns, standardized
 
-_IDENTIFIER = re.compile(r"(?i:(.*[\W_])?(id|uid|uuid)|id[\W_].*|unnamed: \d+)|.*[a-z](Id|ID)")
-_SERIAL = re.compile(r"|(.*[\W_])?(index|idx|key|no|nr|num|number|row|rowid|record|sample|serial)\.?")
-_AXIS = re.compile(
-    r"(.*[\W_])?([xyz]|lat|lon|lng|long|latitude|longitude|easting|northing|row|col)([\W_].*)?"
-)
-_VARIABLE = re.compile(r"[a-hj-mo-z]_?\d*|time|day|week|month|year|step|frame|depth|position")
-_DATE = re.compile(r"(.*[\W_])?(date|datetime|timestamp)([\W_].*)?")
+_RESULTS = ("prediction", "confidence", "prediction_confidence")  # the columns that `solve` writes
 _MOST_CATEGORIES = 100
-_MOST_WITNESSES = 2000
+_TEXTS_PER_NUMBER = 4  # with fewer, the texts are slips in a numeric column
 
 
-@dataclass(frozen=True, eq=False)
-class Coordinates:
-    """The rows as points, the name of each axis, and the columns that were left out, with the reason."""
+class Axis(NamedTuple):
+    """A possible coordinate, with NaN where its column has no number, and which of those cells hold text."""
 
-    points: Floats
-    names: list[str]
-    left_out: list[str]
-    filled: int
+    name: str
+    column: int
+    values: Floats
+    is_text: Mask
 
 
-def read_coordinates(
-    table: Table, label: int, chosen: Sequence[str] | None, ignored: Sequence[str], fill: bool
-) -> Coordinates:
-    """Read the `chosen` columns, or else the numeric ones that are neither identifiers nor `ignored`."""
-    skipped = {label, *find_columns(table, ignored)}
-    picked = find_columns(table, chosen) if chosen else range(len(table.header))
-    if chosen and label in picked:
-        raise ValueError(f"The column {table.name(label)!r} holds the labels, so it cannot be a coordinate.")
-    read = {column: table.numbers(column) for column in picked if column not in skipped}
-    _refuse_totals(table, [numbers for numbers, _ in (*read.values(), table.numbers(label))])
-    reasons = {column: _objection(table.header[column], *read[column]) for column in read}
-    if not chosen and all(reasons.values()):  # alone, a count or a date is a position on a line
-        reasons = {
-            column: "" if reason in ("row number", "date") else reason for column, reason in reasons.items()
-        }
-    axes: dict[tuple[int, str], Floats] = {}
-    for column, (numbers, is_text) in read.items():
-        if chosen and reasons[column] == "text":
-            axes |= {(column, name): axis for name, axis in _indicators(table, column).items()}
-        elif chosen or not reasons[column]:
-            _check_complete(table, column, numbers, is_text, fill)
-            axes[column, table.name(column)] = numbers
-    left_out = [f"{table.name(column)} ({why})" for column, why in reasons.items() if why and not chosen]
+def read_axes(table: Table, label: int | None, args: Namespace) -> list[Axis]:
+    """Return the --columns, or else the numeric ones. A chosen text column gives an axis for each value."""
+    picked = _find_columns(table, args.columns) if args.columns else range(len(table.header))
+    if args.columns and label in picked:
+        raise ValueError(f"The column {args.label!r} holds the labels, so it cannot be a coordinate.")
+    skipped, axes, texts = {label, *_find_columns(table, args.ignore or [])}, [], []
+    is_result = "prediction" in map(heading, table.header) and not args.columns
+    for column in (column for column in picked if column not in skipped):
+        axis = Axis(table.name(column), column, *table.numbers(column))
+        is_text = axis.is_text.sum() > _TEXTS_PER_NUMBER * np.isfinite(axis.values).sum()
+        if args.columns:
+            axes += _indicators(table, column) if is_text else [axis]
+        elif is_text or np.isnan(axis.values).all() or (is_result and heading(axis.name) in _RESULTS):
+            texts.append(axis)
+        else:
+            axes.append(axis)
+    _report(texts, "text, empty or an earlier result")
     if not axes:
-        raise ValueError(
-            f"{table.path} has no numeric column to serve as a coordinate. "
-            f"Left out: {listing(left_out) or 'none'}. Choose with --columns, or give a graph with --edges."
-        )
-    points = np.column_stack(list(axes.values()))
+        raise ValueError(f"{table.path} has no numeric column. Pass --columns, or a graph with --edges.")
+    labels = [] if label is None else [table.numbers(label)[0]]
+    _refuse_totals(table, [axis.values for axis in axes] + labels)
+    return axes
+
+
+def choose_axes(table: Table, axes: list[Axis], targets: Targets, args: Namespace) -> tuple[Floats, dict]:
+    """Return the points for the learner, and by name their axes, in the file's units."""
+    points = np.column_stack([axis.values for axis in axes])
     if (gaps := np.isnan(points)).any():
-        points = np.where(gaps, np.nanmedian(points, axis=0), points)
-    return Coordinates(points, [name for _, name in axes], left_out, int(gaps.sum()))
+        points = np.where(gaps, np.ma.median(np.ma.array(points, mask=gaps), axis=0).filled(0), points)
+    standardize = args.scale == "standard"
+    has_length = args.epsilon is not None or args.radius is not None  # along the user's axes, in their units
+    if args.metric != "precomputed":
+        drop = "none" if args.columns else "strays" if has_length else "any"
+        reading = choose_columns(points, targets.values, targets.classes is not None, drop)
+        if args.scale == "auto" and not has_length and args.metric != "cosine":
+            standardize = reading.standardize
+        _report(compress(axes, ~reading.kept & reading.counting), "row numbers")
+        _report(compress(axes, ~reading.kept & ~reading.counting), "no help with the labels")
+        axes, points = list(compress(axes, reading.kept)), points[:, reading.kept]
+    filled = sum(_count_gaps(table, axis, args.fill_missing) for axis in axes)
+    say("coordinates", listing((axis.name for axis in axes), most=40))
+    if filled:
+        say("filled", f"{filled:,} missing coordinates, with their column's median")
+    say(
+        "scale", "standardized (or: --scale none)" if standardize else "as in the file (or: --scale standard)"
+    )
+    used = {axis.name: values for axis, values in zip(axes, points.T, strict=True)}
+    return standardized(points) if standardize else points, used
 
 
-def find_columns(table: Table, names: Sequence[str]) -> list[int]:
+def _report(axes: Iterable[Axis], reason: str) -> None:
+    if names := listing(axis.name for axis in axes):
+        say("left out", f"{names} ({reason})")
+
+
+def _find_columns(table: Table, names: Sequence[str]) -> list[int]:
     """Find columns by name. `x,y` names two, unless that is the name of one."""
     headings = set(map(heading, table.header))
     parts = [part for name in names for part in ([name] if heading(name) in headings else name.split(","))]
     return [table.find(part) for part in parts if part.strip()]
 
 
-def _objection(name: str, numbers: Floats, is_text: Mask) -> str:
-    """Return why a column is no coordinate, or an empty string."""
-    known = numbers[~np.isnan(numbers)]
-    if is_text.sum() > 4 * len(known):
-        return "text"
-    if not len(known):
-        return "empty"
-    if heading(name) == "prediction":
-        return "an earlier result"
-    if _IDENTIFIER.fullmatch(tidy(name)):
-        return "identifier"
-    if _DATE.fullmatch(heading(name)):  # a spreadsheet may save the same dates as text or as numbers
-        return "date"
-    if (known != np.round(known)).any() or len(np.unique(known)) < len(known):
-        return ""
-    counts_up = np.ptp(known) == len(known) - 1 and (known.min() in (0, 1) or (np.diff(known) == 1).all())
-    places = _AXIS.fullmatch(heading(name)) or _VARIABLE.fullmatch(heading(name))
-    return "row number" if _SERIAL.fullmatch(heading(name)) or (counts_up and not places) else ""
-
-
-def _check_complete(table: Table, column: int, numbers: Floats, is_text: Mask, fill: bool) -> None:
-    advice = f"leave the column out with --ignore {table.name(column)!r}"
-    if is_text.any():
+def _count_gaps(table: Table, axis: Axis, fill: bool) -> int:
+    advice = f"leave the column out with --ignore {axis.name!r}"
+    if axis.is_text.any():
+        place = table.place(int(axis.is_text.argmax()), axis.column)
+        raise ValueError(f"{place}, which is no finite number. Fix it, or {advice}.")
+    if (gaps := np.isnan(axis.values)).all() or (gaps.any() and not fill):
         raise ValueError(
-            f"{table.place(int(is_text.argmax()), column)}, which is no finite number. Fix it, or {advice}."
-        )
-    if (gaps := np.isnan(numbers)).all() or (gaps.any() and not fill):
-        raise ValueError(
-            f"{table.place(int(gaps.argmax()), column)}, but each row needs its coordinates. "
+            f"{table.place(int(gaps.argmax()), axis.column)}, but each row needs its coordinates. "
             f"Pass --fill-missing to use the column's median in {gaps.sum():,} of its cells, or {advice}."
         )
+    return int(gaps.sum())
 
 
-def _indicators(table: Table, column: int) -> dict[str, Floats]:
-    """Return a coordinate of zeros and ones for each value of a text column."""
-    cells = np.array([fold(cell) for cell in table.column(column)], object)
-    if len(categories := sorted(set(cells))) > _MOST_CATEGORIES:
-        raise ValueError(
-            f"The column {table.name(column)!r} holds {len(categories):,} different texts, "
-            f"and a coordinate may have at most {_MOST_CATEGORIES}."
-        )
-    return {f"{table.name(column)}={category}": (cells == category).astype(float) for category in categories}
+def _indicators(table: Table, column: int) -> list[Axis]:
+    name, cells = table.name(column), np.array([fold(cell) for cell in table.column(column)], object)
+    if len(texts := sorted(set(cells))) > _MOST_CATEGORIES:
+        raise ValueError(f"The column {name!r} holds {len(texts):,} texts. The limit is {_MOST_CATEGORIES}.")
+    no_text = np.zeros(len(cells), bool)
+    return [Axis(f"{name}={text}", column, 1.0 * (cells == text), no_text) for text in texts]
 
 
 def _refuse_totals(table: Table, columns: list[Floats]) -> None:
@@ -128,37 +121,3 @@ def _refuse_totals(table: Table, columns: list[Floats]) -> None:
     named = TOTAL.fullmatch(next(fold(cell) for cell in table.cells[-1] if cell.strip()))
     if (named and any(adds_up)) or (len(table) > 5 and len(adds_up) > 1 and all(adds_up)):
         raise ValueError(f"{table.path}, line {table.lines[-1]}: this row holds totals. Remove it.")
-
-
-def needs_standardizing(coordinates: Coordinates, targets: Targets) -> bool:
-    """Tell whether the columns differ in unit: by their names and ranges, unless the labels object."""
-    ranges = np.ptp(coordinates.points, axis=0)
-    if not ranges.any():
-        return False
-    ratio = ranges.max() / np.quantile(ranges[ranges > 0], 0.1, method="lower")
-    if ratio <= 3 or (ratio <= 50 and all(_AXIS.fullmatch(heading(name)) for name in coordinates.names)):
-        return False
-    rows = np.flatnonzero(targets.labeled)
-    rows = rows[:: len(rows) // _MOST_WITNESSES + 1]
-    if len(rows) > 3:
-        raw, standard = (
-            _neighbor_errors(points[rows], targets.values[rows], targets.classes is not None)
-            for points in (coordinates.points, standardized(coordinates.points))
-        )
-        gains = raw - standard
-        if abs(gains.sum()) > 2 * np.linalg.norm(gains):  # a paired test, at two standard errors
-            return bool(gains.sum() > 0)
-    one_family = len({name.strip("0123456789_") for name in coordinates.names}) == 1  # such as pc1, pc2, ...
-    return bool(ratio > 10 or not one_family)
-
-
-def standardized(points: Floats) -> Floats:
-    """Return the points with mean 0 and standard deviation 1 on each axis that varies."""
-    varies = np.ptp(points, axis=0) > 0
-    return (points - points.mean(axis=0)) / np.where(varies, points.std(axis=0), np.inf)
-
-
-def _neighbor_errors(points: Floats, labels: Floats, classes: bool) -> Floats:
-    """Return the error of predicting each label by that of the nearest other point."""
-    errors = np.abs(labels - labels[nearest_neighbors(points, 1)[1][:, 0]])
-    return np.sign(errors) if classes else errors

@@ -19,20 +19,12 @@ def add_parser(subparsers: Any) -> None:
     parser = subparsers.add_parser(
         "demo",
         help="solve the paper's 2-D problem in two ways, and save a picture",
-        description="Solve the paper's 2-D problem by the fast solver and by CVXPY, and compare.",
+        description="Solve the paper's 2-D problem by the fast solver and by CVXPY, and save cvxplap-demo.png.",
     )
     parser.add_argument("--n", type=int, default=1280, help="the number of points (default: 1280)")
     parser.add_argument("--p", "-p", type=float, default=4.0, help="the exponent (default: 4)")
     parser.add_argument("--seed", type=int, default=0, help="of the random points (default: 0)")
-    parser.add_argument(
-        "-o",
-        "--output",
-        "--plot",
-        type=Path,
-        default=Path("cvxplap-demo.png"),
-        metavar="PICTURE",
-        help="(default: cvxplap-demo.png)",
-    )
+    parser.add_argument("-o", "--output", "--plot", type=Path, default="cvxplap-demo.png", metavar="PICTURE")
     parser.set_defaults(run=_run)
 
 
@@ -44,10 +36,8 @@ def _run(args: argparse.Namespace) -> int:
     with replacing(args.output) as picture:
         model = paper_2d(args.n, p=args.p, seed=args.seed)
         say("problem", f"labels 0 at (0.2, 0.5) and 1 at (0.8, 0.5) in the unit square, p = {args.p:g}")
-        say(
-            "graph",
-            f"{args.n:,} nodes, {len(model.graph.heads):,} edges, epsilon = {model.graph.epsilon:.4g}",
-        )
+        graph = model.graph
+        say("graph", f"{graph.n:,} nodes, {len(graph.heads):,} edges, epsilon = {graph.epsilon:.4g}")
         solutions = []
         for solver, name in _SOLVERS.items():
             # So that imports and compilation are not timed. A small graph would not compile the multigrid.

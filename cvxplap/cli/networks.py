@@ -5,50 +5,47 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxplap.arrays import Mask
-from cvxplap.cli.layouts import Layout, labels_of
 from cvxplap.cli.output import say
-from cvxplap.files.edge_lists import EdgeFile, node_name, read_edges
+from cvxplap.files.edge_lists import node_name, read_edges
 from cvxplap.files.spelling import TOTAL, fold, lookalikes
 from cvxplap.files.tables import Table, listing
 from cvxplap.graphs import Graph
 
 
-def from_edge_list(table: Table, label: int, args: Namespace, encoding: str, decimal: str | None) -> Layout:
-    """Find each row's node in the edge list, and add a row for each node that the table lacks."""
+def read_network(
+    table: Table, label: int | None, args: Namespace, encoding: str, decimal: str | None
+) -> tuple[Table, Graph]:
+    """Return the table, with a further row for each node that it lacks, and the graph of its rows."""
+    if args.edge_columns and len(args.edge_columns) not in (2, 3):
+        raise ValueError("--edge-columns takes two or three names: SOURCE TARGET [WEIGHT].")
     columns = [table.find(args.node)] if args.node else [c for c in range(len(table.header)) if c != label]
     names = {column: [node_name(cell) for cell in table.column(column)] for column in columns}
     known = set().union(*names.values())
-    edges = read_edges(args.edges, known, args.edge_columns, args.repeated_edges, encoding, decimal)
-    column = _node_column(table, names, edges, args)
-    listed = set(names[column])
-    added = [name for name in edges.names if name not in listed]
-    numbers = {name: number for number, name in enumerate(names[column] + added)}
-    pairs = np.array([numbers[name] for name in edges.names])[edges.pairs]
-    graph = replace(Graph.from_edges(pairs, edges.weights, len(numbers)), names=tuple(numbers))
-    say("nodes", table.name(column) + (f", and {len(added):,} more rows from {args.edges}" if added else ""))
-    table = _with_rows(table, column, added)
-    layout = Layout(table, labels_of(table, label, args, "spatial"), graph, np.arange(graph.n))
+    edges = read_edges(
+        args.edges, known, args.edge_columns, args.repeated_edges, args.edge_header, encoding, decimal
+    )
+    column = _node_column(table, names, edges.names)
+    nodes = dict.fromkeys(names[column] + edges.names)
+    numbers, added = {name: number for number, name in enumerate(nodes)}, list(nodes)[len(table) :]
     if not args.exact_names:
-        _refuse_slips(layout, column, set(added), np.bincount(pairs.ravel(), minlength=graph.n) == 0)
-    kind = f"weights from the column {edges.weight_column}" if edges.weight_column else "unweighted"
-    say("graph", f"{len(graph.heads):,} edges, from line {edges.first_line} of {args.edges}, {kind}")
-    return layout
+        _refuse_slips(table, column, label, names[column], edges.names)
+    pairs = np.array([numbers[name] for name in edges.names])[edges.pairs]
+    say("nodes", table.name(column) + (f", and {len(added):,} more rows from {args.edges}" if added else ""))
+    say("weights", f"from the column {edges.weight_column}" if edges.weight_column else "none")
+    cells = np.full((len(added), len(table.header)), "", object)
+    cells[:, column] = added
+    table = replace(table, cells=np.r_[table.cells, cells], lines=np.pad(table.lines, (0, len(added))))
+    return table, replace(Graph.from_edges(pairs, edges.weights, len(nodes)), names=tuple(nodes))
 
 
-def _node_column(table: Table, names: dict[int, list[str]], edges: EdgeFile, args: Namespace) -> int:
+def _node_column(table: Table, names: dict[int, list[str]], nodes: list[str]) -> int:
     """Return the column that names the most nodes of the edge list. It must name each only once."""
-    if not names:
-        raise ValueError(f"{table.path} has only labels. It needs a column that names each row's node.")
-    nodes = set(edges.names)
-    merits = {
-        column: (len(nodes.intersection(cells)), len(set(cells)), bool(table.header[column].strip()))
-        for column, cells in names.items()
-    }
-    best = max(merits, key=merits.__getitem__)
-    if not merits[best][0]:
-        searched = listing(map(table.name, names))
-        raise ValueError(f"No node of {args.edges} is named in {table.path}, under {searched}.")
+    merits = {c: (len({*names[c]} & {*nodes}), len({*names[c]}), bool(table.header[c])) for c in names}
+    if not any(matches for matches, *_ in merits.values()):
+        raise ValueError(f"No column of {table.path} names a node of the edges: {listing(nodes, most=5)}.")
+    best, *rivals = tied = [column for column in merits if merits[column] == max(merits.values())]
+    if any(names[column] != names[best] for column in rivals):
+        raise ValueError(f"{listing(map(table.name, tied))} may each name the nodes. Choose with --node.")
     seen = {""}
     for row, name in enumerate(names[best]):
         if name in seen:
@@ -58,24 +55,14 @@ def _node_column(table: Table, names: dict[int, list[str]], edges: EdgeFile, arg
     return best
 
 
-def _with_rows(table: Table, column: int, names: list[str]) -> Table:
-    cells = np.full((len(names), len(table.header)), "", object)
-    cells[:, column] = names
-    lines = np.pad(table.lines, (0, len(names)))
-    return replace(table, cells=np.concatenate([table.cells, cells]), lines=lines)
-
-
-def _refuse_slips(layout: Layout, column: int, added: set[str], alone: Mask) -> None:
+def _refuse_slips(table: Table, column: int, label: int | None, names: list[str], nodes: list[str]) -> None:
     """Refuse a name that is probably mistyped, and so would split a node or lose a label."""
-    names = [str(name) for name in layout.graph.names or ()]
-    for first, second in lookalikes(names if added else ()):
+    joined, added = set(nodes), set(nodes).difference(names)
+    for first, second in lookalikes(names + nodes if added else ()):
         if second in added:
-            raise ValueError(
-                f"The nodes {first!r} and {second!r} look like one. Spell them alike, or pass --exact-names."
-            )
-    for row in np.flatnonzero(alone & layout.targets.labeled).tolist():
-        if added or TOTAL.fullmatch(fold(names[row])):
-            raise ValueError(
-                f"{layout.table.place(row, column)}, which has a label but is in no edge. "
-                "Correct or remove the row, or pass --exact-names."
-            )
+            raise ValueError(f"{first!r} and {second!r} look like one node. Fix that, or pass --exact-names.")
+    for row, name in enumerate(names):
+        matters = name == "0" or (label is not None and table.cells[row, label].strip())
+        if name not in joined and matters and (added or TOTAL.fullmatch(fold(name))):
+            hint = "Perhaps the edges count from 1" if name == "0" else "Correct or remove the row"
+            raise ValueError(f"{table.place(row, column)}, but is in no edge. {hint}; or pass --exact-names.")

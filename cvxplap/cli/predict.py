@@ -1,121 +1,104 @@
-"""`cvxplap solve`: the model, and its answer on each row."""
+"""`cvxplap solve`: from the inputs to the output files."""
 
-import math
 import time
 import warnings
 from argparse import Namespace
-from dataclasses import dataclass
+from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cvxplap.answers import solve
-from cvxplap.arrays import Floats
-from cvxplap.cli.layouts import Layout
-from cvxplap.cli.output import say
-from cvxplap.consistency.setups import model_class
-from cvxplap.graphs import connectivity_radius, nearest_neighbors
-from cvxplap.models import GraphModel
+from cvxplap.atomic import replacing
+from cvxplap.cli.inputs import Inputs, read_inputs
+from cvxplap.cli.options import refuse_without
+from cvxplap.cli.output import check_outputs, say
+from cvxplap.files.tables import heading, write_table
+from cvxplap.graphs import connectivity_radius
+from cvxplap.learn import UnreachedWarning, classify, regress
 
 
-@dataclass(frozen=True, eq=False)
-class Prediction:
-    """A value, or the position of a class, at each node and on each row."""
-
-    model: GraphModel
-    nodes: Floats
-    rows: Floats
-
-
-def predict(layout: Layout, args: Namespace) -> Prediction:
-    """Solve on the layout's graph."""
-    start, targets = time.perf_counter(), layout.targets
-    labels = _node_labels(layout)
-    p = args.p if args.p is not None else 4.0 if targets.classes is None else 2.0
-    options = _model_options(args, p, 1 if targets.classes else np.nanmax(labels) - np.nanmin(labels))
-    model = model_class(args.model)(layout.graph, labels, p, unreached="mean", **options)
-    shown = [f"{name} = {getattr(model, name):g}" for name in ("p", *options)]
-    say("model", ", ".join([args.model, *shown]))
-    _check_reach(layout, model, args)
-    if targets.classes is None:
-        solution = solve(model, args.solver, tol=args.tol, max_iter=args.max_iter)
-        nodes, gap = _from_nearest(model, solution.values.copy()), solution.gap
-    else:
-        nodes, gap = _classify(model, args, options)
-    say("solved", f"by {args.solver} in {time.perf_counter() - start:.2f} s, relative gap {gap:.1e}")
-    rows = nodes[layout.nodes]
-    if args.model != "penalized":  # equal rows may disagree, and each keeps its own label
-        rows[targets.labeled] = targets.values[targets.labeled]
-    return Prediction(model, nodes, rows)
+def run(args: Namespace) -> int:
+    """Read, solve and write. No file changes unless every step succeeds."""
+    start = time.perf_counter()
+    refuse_without("--model penalized", args.model == "penalized", args, "q", "lam")
+    refuse_without("--model improved", args.model == "improved", args, "radius")
+    check_outputs(args, args.plot)
+    with ExitStack() as drafts:  # opened first, so that a bad path fails before the work
+        output = drafts.enter_context(replacing(args.output))
+        picture = args.plot and drafts.enter_context(replacing(args.plot))
+        inputs = read_inputs(args)
+        result = _learn(inputs, args)
+        _check_reach(inputs, result, args)
+        write_table(output, inputs.table, _new_columns(inputs, result, args.output_column), args.encoding)
+        if picture:
+            _draw(picture, inputs, result, args.label)
+    written = " and ".join(str(path) for path in (args.output, args.plot) if path)
+    say("wrote", f"{written}, {time.perf_counter() - start:.2f} s in all")
+    return 0
 
 
-def _node_labels(layout: Layout) -> Floats:
-    """Give each node the mean label of its rows, or their commonest class."""
-    targets, labels = layout.targets, np.full(layout.graph.n, np.nan)
-    nodes, values = layout.nodes[targets.labeled], targets.values[targets.labeled]
-    labels[nodes] = values
-    if targets.classes is None:
-        shares = (values - labels[nodes]) / np.bincount(nodes)[nodes]  # so that equal labels stay exact
-        np.add.at(labels, nodes, shares)
-    else:
-        votes, counts = np.unique(nodes * len(targets.classes) + values.astype(int), return_counts=True)
-        nodes, classes = np.divmod(votes[np.argsort(-counts, kind="stable")], len(targets.classes))
-        nodes, winners = np.unique(nodes, return_index=True)
-        labels[nodes] = classes[winners]
-    return labels
+def _learn(inputs: Inputs, args: Namespace) -> Any:
+    if np.isnan(inputs.targets.values).all():
+        raise ValueError(f"There is no label under {args.label!r}. `cvxplap suggest` names rows to label.")
+    names = ("p", "model", "q", "lam", "radius", "metric", "solver", "tol", "max_iter")
+    options = {name: value for name in names if (value := getattr(args, name)) is not None}
+    if inputs.targets.classes is None:
+        options.setdefault("tol", 1e-4 if args.solver == "scs" else 1e-8)
+    start, learner = time.perf_counter(), regress if inputs.targets.classes is None else classify
+    with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # reported below
+        result = learner(inputs.data, inputs.targets.values, k=args.neighbors, unlabeled=None, **options)
+    kind = f", nearest neighbours by the {result.metric} metric" if result.metric else ""
+    say("graph", f"{result.graph.n:,} nodes, {len(result.graph.heads):,} edges{kind}")
+    settings = {"penalized": ("p", "q", "lam"), "improved": ("p", "radius")}.get(args.model, ("p",))
+    say("model", ", ".join([args.model, *(f"{name} = {getattr(result.model, name):g}" for name in settings)]))
+    say("solved", f"by {args.solver} in {time.perf_counter() - start:.2f} s, relative gap {result.gap:.1e}")
+    return result
 
 
-def _model_options(args: Namespace, p: float, span: float) -> dict[str, Any]:
-    if args.model == "improved":
-        return {"radius": args.radius}
-    if args.model == "constrained":
-        return {}
-    q = 2.0 if args.q is None else args.q
-    # With λ = span^(p − q), heights in metres and in feet give the same surface.
-    lam = math.exp(np.clip((p - q) * math.log(span or 1), -700, 700)) if p < math.inf else 1.0
-    return {"q": q, "lam": lam if args.lam is None else args.lam}
-
-
-def _check_reach(layout: Layout, model: GraphModel, args: Namespace) -> None:
+def _check_reach(inputs: Inputs, result: Any, args: Namespace) -> None:
     """Refuse a graph of the user's choice in which some part has no label, and report one of ours."""
-    graph, rows = layout.graph, np.flatnonzero(model.unreached[layout.nodes])
+    graph, rows = result.graph, np.flatnonzero(result.unreached)
     if not rows.size:
         return
-    example = f"the node {graph.names[rows[0]]!r}" if graph.names else f"line {layout.table.lines[rows[0]]}"
-    fact = f"{rows.size:,} of the {len(layout.nodes):,} rows, such as {example}"
-    if graph.points is None:
-        fill = "the mean label" if layout.targets.classes is None else "the commonest class"
-    else:
-        fill = "the prediction of the nearest row that is reached"
+    example = f"the node {graph.names[rows[0]]!r}" if graph.names else f"line {inputs.table.lines[rows[0]]}"
+    fact = f"{rows.size:,} of the {graph.n:,} rows, such as {example}"
+    fill = "the mean label or the commonest class" if graph.points is None else "the nearest row's prediction"
     if args.fill_unreached or (args.epsilon is args.neighbors is args.edges is None):
         say("unreached", f"no label reaches {fact}; they get {fill}")
         return
-    remedy = "Label a node in each part of the graph" if args.edges else "Use more --neighbors"
+    remedy = "Label a row in each part of the graph"
     if args.epsilon is not None and graph.points is not None:
-        remedy = (
-            f"Use --epsilon {connectivity_radius(graph.points) * (1 + 1e-5):.6g}, which connects all rows"
-        )
+        remedy = f"Use --epsilon {connectivity_radius(graph.points) * (1 + 1e-5):.6g}, which joins all rows"
     raise ValueError(f"No label reaches {fact}. {remedy}, or pass --fill-unreached to give them {fill}.")
 
 
-def _from_nearest(model: GraphModel, values: Floats) -> Floats:
-    """Fill unreached points one by one: a cluster may be a long survey line, which no constant fits."""
-    points, unreached = model.graph.points, model.unreached
-    if points is not None and unreached.any():
-        values[unreached] = values[~unreached][
-            nearest_neighbors(points[~unreached], 1, points[unreached])[1][:, 0]
-        ]
-    return values
+def _new_columns(inputs: Inputs, result: Any, name: str) -> dict[str, list[str]]:
+    """Return the predictions, and for classes their probabilities, as the table would write them."""
+    table, classes = inputs.table, inputs.targets.classes
+    numbers = result.values if classes is None else result.confidence.round(4)
+    cells = [repr(number).replace(".", table.decimal) for number in numbers.tolist()]
+    if classes is None:
+        return {name: cells}
+    is_plain = name == "prediction" and "confidence" not in map(heading, table.header)
+    predictions = [classes[int(code)] for code in result.labels.tolist()]
+    return {name: predictions, "confidence" if is_plain else f"{name}_confidence": cells}
 
 
-def _classify(model: GraphModel, args: Namespace, options: dict[str, Any]) -> tuple[Floats, float]:
-    from cvxplap.learn import UnreachedWarning, classify
+def _draw(path: Path, inputs: Inputs, result: Any, label: str) -> None:
+    from matplotlib.figure import Figure
 
-    if args.max_iter is not None:
-        raise ValueError("--max-iter applies only to quantities, and these labels are classes.")
-    labels = model.labels.spread(model.graph.n)
-    with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # already reported
-        result = classify(
-            model.graph, labels, p=model.p, model=args.model, solver=args.solver, tol=args.tol, **options
-        )
-    return result.labels.astype(float), result.gap
+    from cvxplap.plots import plot_solution
+
+    figure, classes = Figure(layout="constrained"), inputs.targets.classes
+    ax = figure.add_subplot()
+    options = (
+        {"classes": np.array(classes)[result.labels.astype(int)]} if classes else {"values": result.values}
+    )
+    if flat := 1 <= len(inputs.axes) <= 2:
+        options["positions"] = np.column_stack(list(inputs.axes.values()))
+    plot_solution(result.model, ax, title=f"{label}, p = {result.p:g}", colorbar=label, **options)
+    if flat:
+        ax.set_xlabel([*inputs.axes, label][0], parse_math=False)
+        ax.set_ylabel([*inputs.axes, label][1], parse_math=False)
+    figure.savefig(path, dpi=150)

@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from cvxplap.atomic import replacing
+
 if TYPE_CHECKING:
     from cvxplap.sweeps.protocol import Protocol
 
@@ -20,15 +22,8 @@ def add_parser(subparsers: Any) -> None:
     )
     add = parser.add_argument
     add("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to write")
-    add(
-        "--figure",
-        type=int,
-        choices=range(1, 11),
-        nargs="+",
-        action="extend",
-        metavar="K",
-        help="only these, of 1 to 10",
-    )
+    figures = {"type": int, "choices": range(1, 11), "nargs": "+", "action": "extend"}
+    add("--figure", **figures, metavar="K", help="only these, of 1 to 10")
     add("--quick", action="store_true", help=f"{_QUICK_SAMPLES} samples, and n up to {_QUICK_LARGEST}")
     add("--samples", type=int, metavar="S", help="the samples for each n (default: 100)")
     add("--largest", type=int, metavar="N", help="the largest of n = 80, 160, 320, ... (default: 5120)")
@@ -39,7 +34,6 @@ def add_parser(subparsers: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Draw the figures, and write the tables of the sweeps that they needed."""
-    from cvxplap.atomic import replacing
     from cvxplap.plots.paper import FIGURES, draw_figure
 
     protocol = _protocol(args)
@@ -54,10 +48,7 @@ def run(args: argparse.Namespace) -> int:
             table.to_csv(draft, index=False)
     _report_exponents(protocol, args.output / "exponents.csv")
     if failed := sum(int(table["failed"].sum()) for table in protocol.tables.values()):
-        print(
-            f"{failed:,} solves failed: see the columns 'failed' and 'message' of errors-*.csv.",
-            file=sys.stderr,
-        )
+        print(f"{failed:,} solves failed: see 'failed' and 'message' in errors-*.csv.", file=sys.stderr)
     return int(failed > 0)
 
 
@@ -68,29 +59,21 @@ def _protocol(args: argparse.Namespace) -> "Protocol":
     samples, largest = (_QUICK_SAMPLES, _QUICK_LARGEST) if args.quick else (100, 5120)
     samples = as_count(samples if args.samples is None else args.samples, "--samples")
     largest = as_count(largest if args.largest is None else args.largest, "--largest", least=80)
-    sizes, seed = (
-        tuple(80 << k for k in range((largest // 80).bit_length())),
-        as_count(args.seed, "--seed", least=0),
-    )
+    sizes = tuple(80 << k for k in range((largest // 80).bit_length()))
+    seed = as_count(args.seed, "--seed", least=0)
     # A quick run and a full one can then share the output folder.
     folder = args.output / "sweeps" / f"n{sizes[-1]}-samples{samples}-seed{seed}"
     return Protocol(folder, sizes, samples, seed, args.jobs)
 
 
 def _report_exponents(protocol: "Protocol", path: Path) -> None:
-    from cvxplap.atomic import replacing
     from cvxplap.sweeps.protocol import compare_exponents
 
     if (exponents := compare_exponents(protocol.tables)).empty:
         return
     with replacing(path) as draft:
         exponents.to_csv(draft, index=False)
-    print(
-        f"Wrote {path}\n\nradius = constant * n^exponent, with 95% intervals from {protocol.samples} samples,"
-    )
-    print(f"fitted on n = {', '.join(map(str, protocol.sizes[-5:]))}:\n")
-    print(
-        exponents.to_string(
-            index=False, na_rep="-", float_format="{:.3f}".format, formatters={"p": "{:g}".format}
-        )
-    )
+    print(f"Wrote {path}\n\nradius = constant * n^exponent, with 95% intervals")
+    print(f"from {protocol.samples} samples, fitted on n = {', '.join(map(str, protocol.sizes[-5:]))}:\n")
+    shown = exponents.assign(p=exponents["p"].map("{:g}".format))
+    print(shown.to_string(index=False, na_rep="-", float_format="{:.3f}".format))

@@ -1,16 +1,18 @@
 """The label column of a table: quantities or classes."""
 
 import re
+from argparse import Namespace
 from dataclasses import dataclass
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Mask
-from cvxplap.files.spelling import fold, lookalikes, tidy
+from cvxplap.arrays import Floats
+from cvxplap.cli.output import say
+from cvxplap.files.spelling import fold, lookalikes, read_number, tidy
 from cvxplap.files.tables import Table, listing
 
-_CLASS_NAME = re.compile(r"\b(class|category|cluster|community|cultivar|digit|group|kind|species|type)\b")
 _AMOUNT = re.compile(r"\s*-?([$€£] ?\d[\d.,]*|\d[\d.,]*\s?[%€]|\d+[.,]\d+\s?°?[a-zA-Z]{1,3})\s*")
+_MAYBE_CLASSES = ("none", "na", "-")  # no symptom, North America, a negative test
 _MOST_CODES = 20
 
 
@@ -21,91 +23,83 @@ class Targets:
     values: Floats
     classes: list[str] | None = None
 
-    @property
-    def labeled(self) -> Mask:
-        """Which rows have a label."""
-        return ~np.isnan(self.values)
 
-    def describe(self) -> str:
-        """Say what the labels were taken for, and how to choose otherwise."""
-        known = self.values[self.labeled]
-        count = f"{len(known):,} of {len(self.values):,} rows"
-        if self.classes is None:
-            return f"{count}, quantities from {known.min():g} to {known.max():g} (for classes: --classify)"
-        hint = " (for quantities: --regress)" if all(name[-1].isdigit() for name in self.classes) else ""
-        return f"{count}, in {len(self.classes):,} classes: {listing(self.classes)}{hint}"
+def read_targets(table: Table, column: int | None, args: Namespace, dimension: int) -> Targets:
+    """Read the labels of rows that have `dimension` numeric columns, and report them."""
+    if column is None:
+        say("labels", "none (if there are some, name their column with --label)")
+        return Targets(np.full(len(table), np.nan))
+    targets = _read(table, column, args, dimension)
+    known = targets.values[~np.isnan(targets.values)]
+    count = f"{len(known):,} of {len(table):,} rows"
+    if targets.classes:
+        say("labels", f"{count}, in {len(targets.classes):,} classes: {listing(targets.classes)}")
+    elif known.size:
+        say("labels", f"{count}, quantities from {known.min():g} to {known.max():g} (or: --classify)")
+    if len(known) == len(table):
+        say("note", "every row has a label; if some value means unlabeled, name it with --unlabeled")
+    return targets
 
 
-def read_targets(
-    table: Table, column: int, classify: bool | None, setting: str, unlabeled: str | None, exact: bool
-) -> Targets:
-    """Read the labels.
-
-    Parameters
-    ----------
-    classify
-        Whether they are classes. If None, text is, and whole numbers may be.
-    setting : "features", "spatial" or "epsilon"
-        What places the rows, in falling order of the odds that whole numbers are classes.
-    unlabeled
-        A cell that counts as empty.
-    exact
-        Whether to allow classes that differ only in letter case.
-    """
+def _read(table: Table, column: int, args: Namespace, dimension: int) -> Targets:
     numbers, is_text = table.numbers(column)
-    if unlabeled is not None:
-        marked = np.array([cell.strip() == unlabeled for cell in table.column(column)])
-        marked |= numbers == table.number(unlabeled)
+    if args.unlabeled:
+        marked = np.array([cell.strip() in args.unlabeled for cell in table.column(column)])
+        marked |= np.isin(numbers, [read_number(mark, table.decimal) for mark in args.unlabeled])
         numbers[marked], is_text[marked] = np.nan, False
     is_number = ~np.isnan(numbers)
-    if not (is_number.any() or is_text.any()):
-        raise ValueError(f"There is no label: the column {table.name(column)!r} of {table.path} is empty.")
     if is_text.any():
         amounts = is_number.any() or any(map(_AMOUNT.fullmatch, set(table.cells[is_text, column])))
-        if classify is False or (classify is None and amounts):
+        if args.classify is False or (args.classify is None and amounts):
             raise ValueError(
                 f"{table.place(int(is_text.argmax()), column)}, which is not a number. Correct it, or pass "
                 "--classify if the labels are classes."
             )
-        return _text_classes(table, column, is_number | is_text, unlabeled, exact)
-    if classify is None:
-        classify = _are_codes(numbers[is_number], table.name(column), setting)
-    if not classify:
+        return _text_classes(table, column, set(table.cells[is_number | is_text, column]), args)
+    if is_number.all() and (numbers == -1).mean() > 0.5 and args.model != "penalized":
+        raise ValueError("No label is missing, and most are -1. If that means none, pass --unlabeled=-1.")
+    as_in_paper = dimension <= 3 and (args.epsilon is not None or is_number.sum() == 2)
+    if args.classify is False or not (args.classify or (not as_in_paper and _are_codes(numbers[is_number]))):
         return Targets(numbers)
     _, first, numbers[is_number] = np.unique(numbers[is_number], return_index=True, return_inverse=True)
     return Targets(numbers, [cell.strip() for cell in table.cells[is_number, column][first]])
 
 
-def _are_codes(labels: Floats, name: str, setting: str) -> bool:
-    """Tell whether numeric labels stand for classes."""
-    codes, counts = np.unique(labels, return_counts=True)
-    if len(codes) < 2 or (codes != np.round(codes)).any():
+def _are_codes(labels: Floats) -> bool:
+    """Tell whether numbers stand for classes, or else ask."""
+    values, counts = np.unique(labels, return_counts=True)
+    if len(values) < 2 or (values != values.round()).any():
         return False
-    if _CLASS_NAME.search(fold(name).replace("_", " ")):
+    count_up = (values[0] in (0, 1) and (np.diff(values) == 1).all()) or values.tolist() == [-1, 1]
+    if count_up and len(values) <= _MOST_CODES and counts.mean() >= 2:
         return True
-    repeats, span = len(labels) / len(codes), codes[-1] - codes[0] + 1
-    if len(codes) > _MOST_CODES:  # ages and counts run on like this too, but they are not labeled evenly
-        even = counts.max() <= 2 * counts.min()
-        return setting == "features" and codes[0] in (0, 1) and span == len(codes) and even
-    if setting == "features":
-        return span < 2 * len(codes) or repeats >= 3
-    return setting == "spatial" and span < 2 * len(codes) and repeats >= 2
+    if not count_up and (len(values) > _MOST_CODES or np.mean(counts == 1) > 0.5):
+        return False
+    shown = listing((f"{value:.0f}" for value in values), most=10)
+    raise ValueError(f"The labels {shown} may be classes or quantities. Pass --classify or --regress.")
 
 
-def _text_classes(table: Table, column: int, given: Mask, unlabeled: str | None, exact: bool) -> Targets:
+def _text_classes(table: Table, column: int, given: set[str], args: Namespace) -> Targets:
     cells = table.column(column)
-    names = {cell: tidy(cell) for cell in set(cells)}
-    if unlabeled is not None or "" in names.values():  # the unlabeled rows are marked, so "None" is a class
-        given = given | np.array([names[cell] in ("None", "none", "NA", "Na", "-") for cell in cells])
-    rows = [row for row in np.flatnonzero(given).tolist() if names[cells[row]] != unlabeled]
-    first_rows = {names[cells[row]]: row for row in reversed(rows)}
-    classes = sorted(first_rows)
-    if not exact and (pair := next(lookalikes(sorted(classes, key=first_rows.__getitem__)), None)):
+    first_rows: dict[str, int] = {}
+    for row, cell in enumerate(cells):
+        first_rows.setdefault(cell, row)
+    marks = {fold(cell) for cell in first_rows if cell not in given}
+    doubtful = [c for c in first_rows if fold(c) in _MAYBE_CLASSES and c.strip() not in args.unlabeled]
+    if doubtful and len(marks) > 1:  # something else marks the unlabeled rows
+        if not args.exact_names:
+            raise ValueError(
+                f"{table.place(first_rows[doubtful[0]], column)}, which may be a class or mean unlabeled. Pass "
+                f"{' '.join(f'--unlabeled={cell.strip()}' for cell in doubtful)}, or --exact-names for a class."
+            )
+        given = given | set(doubtful)
+    rows = {tidy(cell): first_rows[cell] for cell in sorted(given, key=first_rows.__getitem__, reverse=True)}
+    if not args.exact_names and (pair := next(lookalikes(sorted(rows, key=rows.__getitem__)), None)):
         raise ValueError(
-            f"{table.place(first_rows[pair[1]], column)}, but line {table.lines[first_rows[pair[0]]]} has "
+            f"{table.place(rows[pair[1]], column)}, but line {table.lines[rows[pair[0]]]} has "
             f"{pair[0]!r}. Spell them alike, or pass --exact-names if they differ."
         )
-    positions = {name: position for position, name in enumerate(classes)}
-    values = np.full(len(table), np.nan)
-    values[rows] = [positions[names[cells[row]]] for row in rows]
-    return Targets(values, [cells[first_rows[name]].strip() for name in classes])
+    positions = {name: position for position, name in enumerate(sorted(rows))}
+    codes = {cell: positions[tidy(cell)] for cell in given}
+    values = np.array([codes.get(cell, np.nan) for cell in cells], float)
+    return Targets(values, [cells[rows[name]].strip() for name in positions])

@@ -1,50 +1,51 @@
-"""Edge lists in delimited text: two nodes and perhaps a weight on each line, with or without a header."""
+"""Edge lists: two nodes and perhaps a weight on each line, with or without a header."""
 
-import math
 import re
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from decimal import Decimal
+from itertools import count, permutations
 from pathlib import Path
 
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices
+from cvxplap.files.formats import kind_of
 from cvxplap.files.spelling import read_number, tidy
-from cvxplap.files.tables import Table, heading, listing, read_grid, trimmed
+from cvxplap.files.tables import TOP_ROWS, Table, heading, listing, read_grid, trimmed
 
-_ENDS = (
-    ("source", "target"),
-    ("from", "to"),
-    ("src", "dst"),
-    ("node1", "node2"),
-    ("head", "tail"),
-    ("start", "end"),
-)
+_HEADERS = ("source target", "from to", "src dst", "node1 node2", "head tail", "start end")
+_ENDS = [header.split() for header in _HEADERS]
 _WEIGHTS = ("weight", "weights", "w", "affinity", "similarity", "strength", "count", "value")
-_WHOLE = re.compile(r"-?\d+(\.0+|\.\d+[eE]\+\d+)")
+_WHOLE = re.compile(r"-?\d+(\.0+|(\.\d+)?[eE]\+\d\d?)")
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%")
-_TOP_ROWS = 30
+_SPLIT_NAMES = "A name that holds the separator, such as New York or (0, 1), needs tabs between the cells."
+_FOREIGN = {
+    r"%+ *bip\b": "is bipartite, and numbers both its sides from 1. Give the two sides different names",
+    r"%%MatrixMarket": "is a Matrix Market file. End its name in .mtx",
+    r"<\?xml|<graphml": "is XML. If it is GraphML, end its name in .graphml",
+    r"[(\[][^)\]]*$": f"has a name that was cut in two. {_SPLIT_NAMES[:-1]}",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeFile:
-    """The node names in order of appearance, each undirected edge once, and where they were found."""
+    """The node names in order of appearance, each undirected edge once, and where the weights came from."""
 
     names: list[str]
     pairs: Indices
     weights: Floats
     weight_column: str | None
-    first_line: int
 
 
 def node_name(cell: str) -> str:
-    """Return the name in a cell. 12.0 is node 12, as NumPy and pandas write it."""
+    """Return the name in a cell. 12.0 is node 12 and 1e+05 node 100000, as NumPy, pandas and R write them."""
     if cell.isascii() and cell.isalnum():
         return cell
     name = tidy(cell)
-    return str(int(float(name))) if _WHOLE.fullmatch(name) and float(name).is_integer() else name
+    return str(int(Decimal(name))) if _WHOLE.fullmatch(name) and float(name).is_integer() else name
 
 
 def read_edges(
@@ -52,22 +53,23 @@ def read_edges(
     known: Collection[str] = (),
     columns: Sequence[str] | None = None,
     repeats: str | None = None,
+    header: bool | None = None,
     encoding: str = "utf-8-sig",
     decimal: str | None = None,
 ) -> EdgeFile:
-    """Read an edge list.
+    """Read an edge list, in which the `known` names are surely nodes.
 
-    Parameters
-    ----------
-    known
-        Names that are surely nodes, and so no header.
-    columns
-        The columns of the two ends, and perhaps of the weight. Without a header they are "1", "2" and so on.
-    repeats : "sum", "mean", "max" or None
-        How to merge an edge that stands more than once. By default its weights must agree.
+    `columns` are those of the two ends and perhaps the weight: without a `header`, "1", "2" and so on.
+    `repeats` ("sum", "mean" or "max") merges an edge that stands more than once. By default its weights must agree.
     """
-    headings = {heading(name) for name in columns or [name for pair in _ENDS for name in pair]}
-    table = _below_header(read_grid(path, headings, encoding), known, headings if columns else set(), decimal)
+    ends = [list(map(heading, columns[:2]))] if columns and not columns[0].isdigit() else _ENDS
+    grid = read_grid(path, {name for pair in ends for name in pair}, encoding)
+    if kind_of(path) in (".parquet", ".mtx", ".graphml"):
+        grid, first = replace(grid, lines=0 * grid.lines), 1
+    else:
+        grid = _plain_lines(grid)
+        first = _first_edge(grid, known, ends, header)
+    table = grid.rows(slice(first, None)).under(_column_names(grid, first), decimal)
     chosen = [table.find(name) for name in columns] if columns else _choose_columns(table)
     spellings, codes = _enumerated(table.cells[:, chosen[:2]].ravel().tolist())
     names, numbers = _enumerated(map(node_name, spellings))
@@ -75,10 +77,16 @@ def read_edges(
     if "" in names:
         row, end = np.argwhere(pairs == names.index(""))[0]
         raise ValueError(f"{table.place(row, chosen[end])}, but an edge needs two nodes.")
-    weights = _read_weights(table, chosen[2]) if len(chosen) > 2 else np.ones(len(table))
-    pairs, weights = _merge_repeats(table, np.sort(pairs), weights, repeats)
+    proper = pairs[:, 0] != pairs[:, 1]
+    table, pairs = table.rows(proper), np.sort(pairs[proper])
+    weights = table.numbers(chosen[2])[0] if len(chosen) > 2 else np.ones(len(table))
+    if (bad := np.flatnonzero(~(weights >= 0))).size:
+        hint = f" {_SPLIT_NAMES}" if table.separator == " " and np.isnan(weights[bad[0]]) else ""
+        raise ValueError(
+            f"{table.place(bad[0], chosen[2])}, but a weight is a number, and not negative.{hint}"
+        )
     weight_column = table.name(chosen[2]) if len(chosen) > 2 else None
-    return EdgeFile(names, pairs, weights, weight_column, int(table.lines[0]))
+    return _merge_repeats(path, EdgeFile(names, pairs, weights, weight_column), repeats)
 
 
 def _enumerated(cells: Iterable[str]) -> tuple[list[str], Indices]:
@@ -88,63 +96,78 @@ def _enumerated(cells: Iterable[str]) -> tuple[list[str], Indices]:
     return list(positions), codes
 
 
-def _below_header(grid: Table, known: Collection[str], wanted: set[str], decimal: str | None) -> Table:
-    """Drop the comments and the lines above the first edge, the last of which may name the columns."""
+def _plain_lines(grid: Table) -> Table:
+    """Drop the comments, and put the weight in place of the dict that networkx writes after an edge."""
+    opening = " ".join(grid.cells[0]) if grid.cells[0, 0].startswith("%") else grid.cells[0, 0]
+    for pattern, cause in _FOREIGN.items():
+        if re.match(pattern, opening):
+            raise ValueError(f"{grid.path} {cause}.")
     grid = grid.rows(np.array([not _COMMENT.match(cell) for cell in grid.column(0)]))
-    top = [trimmed(row) for row in grid.cells[:_TOP_ROWS]]
-    named = [row for row, cells in enumerate(top[:5]) if _is_header(cells, wanted)]
-    first = named[0] + 1 if named else _first_edge(grid, top, known)
-    if first < len(top) and len(top[first]) > 2 and top[first][2].startswith("{"):
-        grid = _without_attributes(grid)
-        top = [trimmed(row) for row in grid.cells[:_TOP_ROWS]]
-    if first and len(top[first - 1]) > 1 and len(top[first - 1]) >= min(map(len, top[first:]), default=0):
-        header = top[first - 1]
-    else:
-        header = [str(column + 1) for column in range(max(map(len, top[first:]), default=0))]
-    if len(header) == 1:
-        raise ValueError(f"{grid.path} is no edge list: each line must hold two nodes.")
-    return grid.rows(slice(first, None)).under(header, decimal)
+    if not len(grid) or grid.cells.shape[1] < 2:
+        raise ValueError(f"{grid.path} is no edge list: it has no lines with two nodes.")
+    if not any(cell.startswith(("{}", "{'")) for cell in grid.cells[0, 2:]):
+        return grid
+    if late := [row for row, cell in enumerate(grid.column(2)) if not cell.startswith("{")]:
+        raise ValueError(
+            f"{grid.path}, line {grid.lines[late[0]]}: there are more than two names. {_SPLIT_NAMES}"
+        )
+    weights = [re.search(r"'weight': *(?:np\.\w+\()?([^\s,)}]+)", " ".join(row)) for row in grid.cells[:, 2:]]
+    return replace(grid, cells=np.c_[grid.cells[:, :2], [found[1] if found else "1" for found in weights]])
 
 
-def _is_header(cells: list[str], wanted: set[str]) -> bool:
-    headings = [heading(cell) for cell in cells]
-    if wanted and wanted <= set(headings) and not any(map(_is_number, wanted)):
-        return True
-    indexed = len(cells) > 2 and not headings[0] and not _is_number(cells[-1])  # as pandas writes it
-    return indexed or bool(_ends(headings))
-
-
-def _first_edge(grid: Table, top: list[list[str]], known: Collection[str]) -> int:
-    """Return the first row that joins two numbers, or has an end that is a node elsewhere too."""
-    counts: Counter[str] = Counter()
+def _first_edge(grid: Table, known: Collection[str], ends: list[list[str]], header: bool | None) -> int:
+    """Return the row of the first edge. Where a line may be an edge or not, `header` must say which."""
+    top = [trimmed(row) for row in grid.cells[:TOP_ROWS]]
+    named = [row for row, cells in enumerate(top[:5]) if _find_ends(list(map(heading, cells)), ends)]
+    if named and header is not False:
+        return named[0] + 1
+    degrees = Counter(map(str.strip, grid.column(0) + grid.column(1)))
+    degrees.pop("", None)
+    numeric = np.vectorize(_is_number, otypes=[bool])(grid.cells[:TOP_ROWS])
     for row, cells in enumerate(top):
-        if len(cells) < 2:
+        lone = [cell for cell in cells[:2] if degrees[cell.strip()] <= 1]
+        words = cells[:2] if _is_number(cells[-1]) or grid.separator != " " else cells[:2] + cells[-1:]
+        is_new = not any(degrees[cell.strip()] > (cell in lone) or node_name(cell) in known for cell in words)
+        is_counts = _holds_counts(cells, len(degrees) - len(lone), len(grid) - row - 1)
+        is_title = is_new and len(cells) != statistics.median_low(map(len, top[row:]))
+        if len(cells) < 2 or (is_title and not is_counts):
             continue
-        if _is_number(cells[0]) and _is_number(cells[1]):
+        if header is not None:
+            return row + header
+        if is_new and row + 1 < len(top) and (numeric[row] != numeric[row + 1 :]).all(axis=0).any():
+            continue  # a word above numbers, or a number above words
+        if not is_counts and (not is_new or numeric[row].any()):
             return row
-        counts = counts or Counter(map(str.strip, grid.column(0) + grid.column(1)))
-        if any(counts[cell.strip()] > 1 or node_name(cell) in known for cell in cells[:2]):
-            return row
-        if len(cells) > 2 and _is_number(cells[2]):
-            return row
+        if is_counts or sum(node_name(name) not in known for name in degrees) > 2:
+            raise ValueError(
+                f"{grid.path}, line {grid.lines[row]}: {' '.join(cells)!r:.60} may be an edge, or a header of "
+                f"{'counts' if is_counts else 'names'}. Pass --edge-header to skip it, or --no-edge-header."
+            )
     return 0
 
 
+def _holds_counts(cells: list[str], nodes: int, lines: int) -> bool:
+    """Tell whether a line may give the numbers of nodes and edges that follow, as "5 4" and "5 5 4" do."""
+    numbers = [int(cell) for cell in cells if cell.strip().isdecimal()]
+    return lines > 2 and any(n >= nodes and lines in (m, 2 * m) for n, m in permutations(numbers[:3], 2))
+
+
 def _is_number(cell: str) -> bool:
-    return not (math.isnan(read_number(cell, ".")) and math.isnan(read_number(cell, ",")))
+    return not np.isnan([read_number(cell, "."), read_number(cell, ",")]).all()
 
 
-def _without_attributes(grid: Table) -> Table:
-    """Replace the dict that networkx writes after an edge with the weight in it."""
-    weights = [re.search(r"'weight': *(?:np\.\w+\()?([^\s,)}]+)", " ".join(row)) for row in grid.cells[:, 2:]]
-    cells = grid.cells[:, :3].copy()
-    cells[:, 2] = [found[1] if found else "1" for found in weights]
-    return replace(grid, cells=cells)
+def _column_names(grid: Table, first: int) -> list[str]:
+    """Return the line above the first edge if it names each column, and else 1, 2 and so on."""
+    widths = [len(trimmed(row)) for row in grid.cells[first : first + TOP_ROWS]] or [0]
+    above = trimmed(grid.cells[first - 1]) if first else []
+    if len(above) >= max(2, min(widths)) and not all(map(_is_number, above)):
+        return above
+    return [str(column + 1) for column in range(max(2, *widths))]
 
 
-def _ends(headings: list[str]) -> list[int]:
+def _find_ends(headings: list[str], ends: list[list[str]]) -> list[int]:
     """Return the two columns whose names mark the ends of an edge, if there are such."""
-    return next(([headings.index(name) for name in pair] for pair in _ENDS if set(pair) <= set(headings)), [])
+    return next(([headings.index(name) for name in pair] for pair in ends if set(pair) <= set(headings)), [])
 
 
 def _choose_columns(table: Table) -> list[int]:
@@ -153,35 +176,28 @@ def _choose_columns(table: Table) -> list[int]:
         return list(range(len(headings)))
     weight = [headings.index(name) for name in _WEIGHTS if name in headings][:1]
     others = [column for column, name in enumerate(headings) if name not in ("", "id") and [column] != weight]
-    ends = _ends(headings) or others[:2]
+    ends = _find_ends(headings, _ENDS) or others[:2]
     numeric = [c for c in others if c not in ends and not np.isnan(table.numbers(c)[0]).all()]
-    if len(ends) < 2 or (numeric and not weight):
+    if len(ends) < 2 or (numeric and not weight) or headings[:2] == ["1", "2"]:
         raise ValueError(
-            f"Cannot tell which columns of {table.path} to use, among {listing(table.header)}. "
-            "Name them with --edge-columns SOURCE TARGET [WEIGHT]. A weight is an affinity, not a distance."
+            f"Cannot tell which columns of {table.path} to use, among {listing(table.header)}. Name them with "
+            f"--edge-columns SOURCE TARGET [WEIGHT]. A weight is an affinity, not a distance. {_SPLIT_NAMES}"
         )
     return ends + weight
 
 
-def _read_weights(table: Table, column: int) -> Floats:
-    weights = table.numbers(column)[0]
-    if (bad := np.flatnonzero(~(weights >= 0))).size:
-        raise ValueError(f"{table.place(bad[0], column)}, but a weight must be a number, and not negative.")
-    return weights
-
-
-def _merge_repeats(table: Table, pairs: Indices, weights: Floats, rule: str | None) -> tuple[Indices, Floats]:
-    keys = pairs[:, 0] * (pairs.max() + 1) + pairs[:, 1]
-    _, first, edge = np.unique(keys, return_index=True, return_inverse=True)
+def _merge_repeats(path: Path, edges: EdgeFile, rule: str | None) -> EdgeFile:
+    pairs, weights = edges.pairs, edges.weights
+    _, first, edge = np.unique(pairs @ [len(edges.names), 1], return_index=True, return_inverse=True)
     merged = weights[first]
     if rule == "max":
         np.maximum.at(merged, edge, weights)
     elif rule is not None:
         merged = np.bincount(edge, weights) / (np.bincount(edge) if rule == "mean" else 1)
     elif (rows := np.flatnonzero(~np.isclose(weights, merged[edge], rtol=1e-12, atol=0))).size:
-        earlier, later = first[edge[rows[0]]], rows[0]
+        u, v = (edges.names[end] for end in pairs[rows[0]])
         raise ValueError(
-            f"{table.path}, lines {table.lines[earlier]} and {table.lines[later]}: the same edge weighs "
-            f"{weights[earlier]:g} and {weights[later]:g}. Pass --repeated-edges sum, mean or max."
+            f"{path}: the edge between {u!r} and {v!r} weighs {merged[edge[rows[0]]]:g} and {weights[rows[0]]:g}. "
+            "Pass --repeated-edges sum, mean or max."
         )
-    return pairs[first], merged
+    return replace(edges, pairs=pairs[first], weights=merged)

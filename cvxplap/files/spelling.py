@@ -21,6 +21,8 @@ _SPELLINGS = {
     )
     for mark, other in (".,", ",.")
 }
+# A formula starts with =, or with a sign or @ and goes on to call or to compute something, unlike -1e-3.
+_FORMULA = re.compile(r"(?m)^[^\S\n]*(=.|[-+@].*[(|!]|[-+](?![\d.,]+[eE][-+]\d+$).*\w *[-+*/^&] *\w)")
 _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 
 
@@ -35,12 +37,19 @@ def fold(cell: str) -> str:
 
 
 def lookalikes(names: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Yield pairs such as "Oak" and "oak.". They may be a slip, but "Aa" and "AA" are two genotypes."""
+    """Yield pairs such as "Oak" and "oak.", or "07" and "7": likely slips, though "Aa" and "AA" are two genotypes."""
     seen: dict[str, str] = {}
     for name in names:
         key = name.lower() if name.isascii() else fold(name)
-        if (earlier := seen.setdefault(key.rstrip("."), name)) != name:
+        if (earlier := seen.setdefault(key.rstrip(".").lstrip("0"), name)) != name:
             yield earlier, name
+
+
+def as_text(cells: Sequence[str]) -> Sequence[str]:
+    """Put an apostrophe before each cell that a spreadsheet would compute: =1+1, but neither -3 nor @ann."""
+    if not _FORMULA.search("\n".join(cells)):
+        return cells
+    return ["'" + cell if _FORMULA.match(" ".join(cell.split())) else cell for cell in cells]
 
 
 def read_number(cell: str, decimal: str) -> float:

@@ -1,0 +1,50 @@
+"""`cvxplap suggest`: the rows that are most worth labeling next."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from cvxplap.atomic import replacing
+from cvxplap.cli.options import add_input_options
+from cvxplap.cli.output import check_outputs, say
+
+
+def add_parser(subparsers: Any) -> None:
+    """Register the subcommand."""
+    parser = subparsers.add_parser(
+        "suggest",
+        help="name the rows to label next",
+        usage="%(prog)s FILE --budget N [--label COLUMN] [options]",
+        description="Print the rows that are most worth labeling, the best first, each with its line in FILE.",
+    )
+    parser.add_argument("--budget", type=int, required=True, metavar="N", help="how many rows to name")
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT.csv", help="write them there instead")
+    parser.add_argument("--output-column", default="line", metavar="NAME", help="(default: line)")
+    add_input_options(parser, needs_labels=False)
+    parser.set_defaults(run=_run, model=None, radius=None)
+
+
+def _run(args: argparse.Namespace) -> int:
+    import numpy as np
+
+    from cvxplap.cli.inputs import read_inputs
+    from cvxplap.files.tables import print_table, write_table
+    from cvxplap.learn import suggest_labels
+
+    check_outputs(args)
+    with redirect_stdout(sys.stdout if args.output else sys.stderr):  # so that the rows can be piped
+        inputs = read_inputs(args)
+    names = getattr(inputs.data, "names", None)
+    labeled = [names[row] if names else row for row in np.flatnonzero(~np.isnan(inputs.targets.values))]
+    picks = suggest_labels(inputs.data, args.budget, k=args.neighbors, metric=args.metric, labeled=labeled)
+    table = inputs.table.rows(list(map(inputs.data.index, picks)) if names else picks)
+    lines = {args.output_column: [str(line or "") for line in table.lines]}
+    if not args.output:
+        print_table(sys.stdout, table, lines, table.separator, "\n")
+        return 0
+    with replacing(args.output) as draft:
+        write_table(draft, table, lines, args.encoding)
+    say("wrote", str(args.output))
+    return 0

@@ -67,7 +67,7 @@ def test_row_numbers_are_not_fooled_by_sorted_labels_at_the_top():
 def test_any_small_table_keeps_a_column(seed):
     rng = np.random.default_rng(seed)
     n, d = rng.integers(1, 12), rng.integers(1, 5)
-    points = rng.integers(0, rng.integers(1, 6), (n, d)) * 10.0 ** rng.integers(-30, 30, d)
+    points = rng.integers(0, rng.integers(1, 6), (n, d)) * 10.0 ** rng.integers(-300, 300, d)
     labels = np.where(rng.random(n) < 0.7, rng.integers(0, 3, n), np.nan)
     with np.errstate(all="raise"):
         kept = choose_columns(points, labels, classes=seed % 2 == 0).kept

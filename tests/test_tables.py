@@ -138,6 +138,12 @@ def test_other_formats_keep_every_bit(tmp_path, name, write):
     ]
 
 
+def test_an_embedding_becomes_columns(tmp_path):
+    pd.DataFrame({"v": [[0.5, 2.0], None], "f": ["a", "b"]}).to_parquet(tmp_path / "in.parquet")
+    table = read_table(tmp_path / "in.parquet", "f")
+    assert (table.header, table.cells.tolist()) == (("f", "v_0", "v_1"), [["a", "0.5", "2.0"], ["b", "", ""]])
+
+
 def test_a_spreadsheet_is_searched_for_the_labels(tmp_path):
     frame, path = pd.DataFrame({"x": [0.5, 2], "f": ["NA", None]}), tmp_path / "in.xlsx"
     with pd.ExcelWriter(path) as book:

@@ -17,6 +17,8 @@ from cvxplap.files.tables import heading, write_table
 from cvxplap.graphs import connectivity_radius
 from cvxplap.learn import UnreachedWarning, classify, regress
 
+_NEIGHBORS = 10  # for quantities, as in `Graph.from_neighbors`: more cost time and gain nothing
+
 
 def run(args: Namespace) -> int:
     """Read, solve and write. No file changes unless every step succeeds."""
@@ -43,11 +45,14 @@ def _learn(inputs: Inputs, args: Namespace) -> Any:
         raise ValueError(f"There is no label under {args.label!r}. `cvxplap suggest` names rows to label.")
     names = ("p", "model", "q", "lam", "radius", "metric", "solver", "tol", "max_iter")
     options = {name: value for name in names if (value := getattr(args, name)) is not None}
+    options["k"] = args.neighbors
     if inputs.targets.classes is None:
+        if args.neighbors is args.epsilon is None and len(inputs.axes) > 1:
+            options["k"] = _NEIGHBORS
         options.setdefault("tol", 1e-4 if args.solver == "scs" else 1e-8)
     start, learner = time.perf_counter(), regress if inputs.targets.classes is None else classify
     with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # reported below
-        result = learner(inputs.data, inputs.targets.values, k=args.neighbors, unlabeled=None, **options)
+        result = learner(inputs.data, inputs.targets.values, unlabeled=None, **options)
     kind = f", nearest neighbours by the {result.metric} metric" if result.metric else ""
     say("graph", f"{result.graph.n:,} nodes, {len(result.graph.heads):,} edges{kind}")
     settings = {"penalized": ("p", "q", "lam"), "improved": ("p", "radius")}.get(args.model, ("p",))

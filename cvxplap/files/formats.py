@@ -1,6 +1,7 @@
 """Files that a library reads, known by their extension: packed ones, spreadsheets, Parquet and networks."""
 
 import io
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -59,9 +60,7 @@ def _read_sheets(content: io.BytesIO, kind: str, nodes: bool) -> dict[str, Cells
         sheets = pd.read_excel(content, None, header=None, dtype=object, na_filter=False, engine=engine)
         return {name: _as_text(sheet) for name, sheet in sheets.items()}
     if kind == ".parquet":
-        require("pyarrow", extra="parquet")
-        frame = pd.read_parquet(content, dtype_backend="pyarrow")
-        frame = frame.reset_index(drop=frame.index.equals(pd.RangeIndex(len(frame))) and not frame.index.name)
+        frame = _read_parquet(content)
     elif kind == ".graphml":
         frame = pd.DataFrame(_read_graphml(content, nodes))
     elif kind == ".mtx":
@@ -74,6 +73,19 @@ def _read_sheets(content: io.BytesIO, kind: str, nodes: bool) -> dict[str, Cells
 def _as_text(frame: Any) -> Cells:
     check_size(*frame.shape)
     return np.where(frame.isna(), "", np.frompyfunc(str, 1, 1)(frame.astype(object).to_numpy()))
+
+
+def _read_parquet(content: io.BytesIO) -> Any:
+    """Return a frame with its index as a column, and a column for each entry of an embedding."""
+    import pandas as pd
+
+    require("pyarrow", extra="parquet")
+    frame = pd.read_parquet(content, dtype_backend="pyarrow")
+    frame = frame.reset_index(drop=frame.index.equals(pd.RangeIndex(len(frame))) and not frame.index.name)
+    for name in [name for name in frame if re.search(r"list<\w+: (float|double)", str(frame[name].dtype))]:
+        vectors = frame.pop(name).dropna()
+        frame = frame.join(pd.DataFrame(vectors.tolist(), vectors.index).add_prefix(f"{name}_"))
+    return frame
 
 
 def _read_graphml(content: io.BytesIO, nodes: bool) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ _SPELLINGS = {
     for mark, other in (".,", ",.")
 }
 # A formula starts with =, or with a sign or @ and goes on to call or to compute something, unlike -1e-3.
-_FORMULA = re.compile(r"(?m)^[^\S\n]*(=.|[-+@].*[(|!]|[-+](?![\d.,]+[eE][-+]\d+$).*\w *[-+*/^&] *\w)")
+_FORMULA = re.compile(r"(?m)^[^\S\n]*+(=.|(?!.[\d.,]++([eE].\d+)?$)([-+@].*[(|!]|[-+].*\w *[-+*/^&] *\w))")
 _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", ". '’")}
 
 

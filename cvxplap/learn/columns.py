@@ -47,8 +47,13 @@ class Reading:
 
 def standardized(points: Floats) -> Floats:
     """Return the points with mean 0 and standard deviation 1 on each axis that varies."""
-    varies = np.ptp(points, axis=0) > 0
-    return (points - points.mean(axis=0)) / np.where(varies, points.std(axis=0), np.inf)
+    return (points - points.mean(axis=0)) / np.where((spreads := _spreads(points)) > 0, spreads, np.inf)
+
+
+def _spreads(points: Floats) -> Floats:
+    """Return the standard deviations, without squaring a number that would overflow or vanish."""
+    ranges = np.ptp(points, axis=0)
+    return ranges * (points / np.where(ranges > 0, ranges, 1)).std(axis=0)
 
 
 @tolerates_underflow
@@ -59,7 +64,7 @@ def choose_columns(points: Floats, labels: Floats, classes: bool, drop: str = "a
     neither to the labels nor to another column. It is left out unless the labels speak for it. Classes never
     speak for row numbers, since tables are often sorted by class.
     """
-    varies = np.ptp(points, axis=0) > 0
+    varies = (spreads := _spreads(points)) > 0
     counting = np.array([_counts_rows(column) for column in points.T])
     counting &= (varies & ~counting).any()  # alone, a count is a position on a line
     rows, known = _sample(points, labels)
@@ -71,7 +76,6 @@ def choose_columns(points: Floats, labels: Floats, classes: bool, drop: str = "a
     is_word = (rows == 0).any(axis=0)
     if not varies.any() or is_bag_of_words(rows[:, is_word]):  # the learners weigh words themselves
         return Reading(~strays & (is_word | ~doubtful), False, counting)
-    spreads = points.std(axis=0)
     merit = _judge(rows, members if classes else known[:, None], spreads, varies & ~strays)
     kept = max(varies & ~strays, varies & ~strays & ~(doubtful & (chances > _SILENT)), key=merit)
     for column in sorted(np.flatnonzero(doubtful), key=lambda column: -spreads[column])[:_MOST_TRIALS]:
@@ -90,7 +94,7 @@ def _judge(
         used, lost = list(columns), usual.sum() - usual[list(columns)].sum()
         prior = _PER_DOUBLING * np.log2(len(used)) - _PER_LOSS * np.sqrt(lost) - fees[used].sum()
         lead = _PER_UNEVENNESS * (_EVEN - np.log(spreads[used].max()) + np.log(spreads[used]).mean())
-        as_given = _evidence(rows[:, used], targets) + min(lead, 0)
+        as_given = _evidence(rows[:, used] / spreads[used].max(), targets) + min(lead, 0)
         rescaled = _evidence(rows[:, used] / spreads[used], targets) - max(lead, 0)
         return prior + max(as_given, rescaled), bool(rescaled > as_given)
 

@@ -18,17 +18,28 @@ from numba.extending import intrinsic
 _INTERPRETED = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
 
 
-def compiled(function: Callable[..., Any], *, fastmath: bool | set[str] = False) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile on first use, free of the GIL, with IEEE arithmetic in the order written.
 
     Under NUMBA_DISABLE_JIT the loop runs as plain Python, so it must mean the same there.
     """
     if _INTERPRETED:
         return np.errstate(all="ignore")(function)  # compiled arithmetic never warns
-    kernel: Any = numba.njit(function, nogil=True, error_model="numpy", fastmath=fastmath)
+    kernel: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         kernel._cache = _OptionalCache(function)
     return kernel
+
+
+def inner(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a function that only compiled loops call, and that makes no array.
+
+    It needs no way in from Python and no counting of references, which halves the time to compile it.
+    """
+    if _INTERPRETED:
+        return function
+    flags = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, error_model="numpy", **flags, **options)
 
 
 def vectorized(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -23,5 +23,8 @@ def available_cores() -> int:
 
 def parallel_map(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
     """Apply `function` to each item, on the available cores, keeping the order."""
-    with ThreadPoolExecutor(available_cores()) as pool:
+    items = list(items)
+    if (count := min(available_cores(), len(items))) <= 1:
+        return list(map(function, items))
+    with ThreadPoolExecutor(count) as pool:
         return list(pool.map(function, items))

@@ -48,6 +48,11 @@ class Function:
         return 1.0
 
     @property
+    def stiffness(self) -> float:
+        """For a degree above 1, the c for which φ′(z) is c · sign(z) |z|^(degree − 1), clipped to `slopes`."""
+        raise NotImplementedError
+
+    @property
     def is_even(self) -> bool:
         """Whether φ(−z) = φ(z)."""
         return self.slopes[0] == -self.slopes[1]

@@ -35,6 +35,10 @@ class Huber(Function):
     def degree(self) -> float:
         return 2.0
 
+    @property
+    def stiffness(self) -> float:
+        return 1 / self.M
+
     def log_value(self, log_sizes: Floats) -> Floats:
         beyond = log_sizes - math.log(self.M)
         return log_sizes + np.where(beyond < 0, beyond - LOG_2, np.log1p(-np.exp(-np.abs(beyond)) / 2))

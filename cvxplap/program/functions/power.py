@@ -42,6 +42,10 @@ class Power(Function):
     def degree(self) -> float:
         return self.p
 
+    @property
+    def stiffness(self) -> float:
+        return self.p
+
     def log_value(self, log_sizes: Floats) -> Floats:
         return self.p * log_sizes
 

@@ -41,11 +41,11 @@ def find_rigid_edges(program: Program, names: Indices, free: int) -> Indices:
 
 
 def log_contrast(program: Program) -> float:
-    """Return the logarithm of the ratio of the strongest edge to the weakest."""
+    """Return the logarithm of the ratio of the strongest edge to the weakest, walls aside."""
     extremes = [
         math.log(weight) + _log_unit_strength(program, term)
         for term in program.terms
-        if len(term.weights)
+        if len(term.weights) and not term.function.is_constraint
         for weight in (term.weights.min(), term.weights.max())
     ]
     return max(extremes, default=0.0) - min(extremes, default=0.0)

@@ -1,0 +1,78 @@
+"""The solver: every level set of a minimizer is a minimum cut (Hochbaum; Chambolle and Darbon)."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from cvxplap.arrays import Floats
+from cvxplap.program import Flow, Program, Term
+from cvxplap.solvers.cuts import division
+from cvxplap.solvers.cuts.division import FIRST, LAST, Sets
+from cvxplap.solvers.cuts.network import Network
+from cvxplap.solvers.cuts.push_relabel import Loads
+from cvxplap.solvers.iterate import Iterate, Observer, Request
+from cvxplap.solvers.presolve import Reduction, log_contrast
+from cvxplap.threads import available_cores, parallel_map
+
+_HIGHEST_DEGREE, _WIDEST_CONTRAST = 20, math.log(1e200)  # beyond, the forces leave the floating-point range
+# Within this, and with no cost above a square, a wrong cut would show in the gap. Otherwise the values are proved.
+_MILD_CONTRAST = math.log(1e6)
+_BUDGET = 1e7  # links that a thread reads before it looks up, which takes about a tenth of a second
+_SHARED_FROM = 20_000  # nodes, below which threads cost more than they gain
+
+
+def accepts(program: Program, request: Request) -> bool:
+    """It takes a sum in which free nodes are joined by kinks at equal values, whatever ties them to fixed ones."""
+    joining = [term for term in program.terms if (program.free[term.heads] & program.free[term.tails]).any()]
+    return (
+        program.is_sum
+        and not program.is_grouped
+        and bool(joining)
+        and all(term.function.degree == 1 and not _has_inner_offsets(program, term) for term in joining)
+        and not all(term.function.is_constraint for term in program.terms)
+        and program.degrees[1] <= _HIGHEST_DEGREE
+        and log_contrast(program) <= _WIDEST_CONTRAST
+    )
+
+
+def _has_inner_offsets(program: Program, term: Term) -> bool:
+    return term.offsets is not None and term.offsets[program.free[term.heads] & program.free[term.tails]].any()
+
+
+def iterates(program: Program, request: Request) -> Iterator[Iterate]:
+    """Yield the least minimizer within the range of the data, with the flow that fills its cuts."""
+    shift = program.exact_shift()
+    reduction = Reduction(program.shifted(shift))
+    reduced = reduction.program
+    values, flow = reduced.feasible(reduced.known), Flow.unknown(len(reduced.edges[0]))
+    if reduced.size and reduced.enclosure.low < reduced.enclosure.high:
+        network = Network(reduced)
+        values[: reduced.size] = network.scale * _divide(network, request.observe)
+        flow = network.flow()
+    values = reduction.restore(values)
+    is_settled = program.degrees[1] <= 2 and log_contrast(program) <= _MILD_CONTRAST
+    yield Iterate(values, reduction.restore_flow(flow, values), "minimum cuts", is_settled=is_settled, shift=shift)
+
+
+def _divide(network: Network, observe: Observer | None) -> Floats:
+    """Return each node's value. No set's work depends on another's, so any number of threads gives the same bits."""
+    n = network.size
+    loads = Loads(np.empty(n), np.empty((n, 2)), np.empty(n, np.int32))
+    sets = Sets(np.arange(n, dtype=np.uint32), np.empty(n, np.uint32), np.empty(n, np.int8), *np.zeros((2, n)))
+    tasks = division.first_task(sets, network.low, network.high)
+    while len(tasks):
+        tasks = tasks[np.argsort(tasks[:, FIRST] - tasks[:, LAST])]
+        count = min(available_cores() if n >= _SHARED_FROM else 1, len(tasks))
+        shares = [tasks[first::count] for first in range(count)]
+        tasks = np.concatenate(parallel_map(partial(_work, network, loads, sets), shares))
+        if observe:
+            observe(1.0, math.nan, (tasks[:, LAST] - tasks[:, FIRST]).sum() / n)
+    return sets.values
+
+
+def _work(network: Network, loads: Loads, sets: Sets, tasks: Floats) -> Floats:
+    stack = np.empty((int((tasks[:, LAST] - tasks[:, FIRST]).sum()), division.COLUMNS))
+    stack[: len(tasks)] = tasks[::-1]
+    return stack[: division.work(network.arcs, network.costs, loads, sets, stack, len(tasks), _BUDGET)]

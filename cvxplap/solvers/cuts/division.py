@@ -14,14 +14,14 @@ from cvxplap.compiled import compiled, inner
 from cvxplap.rounding import two_sum
 from cvxplap.solvers.cuts.levels import TIE, best_level, share_out, slopes
 from cvxplap.solvers.cuts.network import FLOW, Arcs, Costs
-from cvxplap.solvers.cuts.push_relabel import FAR, Loads, excess, push_for_a_while, search
+from cvxplap.solvers.cuts.push_relabel import FAR, Loads, excess, spread, take_turn
 
-FIRST, LAST, LOW, HIGH, LEVEL, REMAINDER, LINKS, TURN, SETTLED = range(9)
+FIRST, LAST, LOW, HIGH, LEVEL, REMAINDER, LINKS, TURN, SETTLED, LIVE = range(10)
 """The columns of a task. Its set is members[FIRST:LAST], whose values lie between LOW and HIGH.
 
 It has had TURN turns of pushing, the last SETTLED of which left nothing to do. A set that is UNDIVIDED may be in parts.
 """
-COLUMNS, UNDIVIDED = 9, -1
+COLUMNS, UNDIVIDED = 10, -1
 
 _BELOW, _AT, _ABOVE, _PLACED = -1, 0, 1, 2
 import os
@@ -48,13 +48,13 @@ def work(arcs: Arcs, costs: Costs, loads: Loads, sets: Sets, tasks: Floats, coun
     while count and budget > 0:
         task = tasks[count - 1]
         first, last = int(task[FIRST]), int(task[LAST])
-        nodes, queue, turn = sets.members[first:last], sets.queue[first:last], int(task[TURN])
+        nodes, queue, turn = sets.members[first:last], sets.queue, int(task[TURN])
         budget -= task[LINKS] + len(nodes)
         if turn == 0:
             _choose_level(arcs, costs, loads, sets, nodes, task)
         if turn != UNDIVIDED and task[SETTLED] < 2:
-            patience = int(_PATIENCE * task[LINKS] * (1 + turn // _DOUBLING)) + 1
-            is_settled = push_for_a_while(arcs, loads, nodes, queue, turn % 2, patience)
+            effort = _PATIENCE * (1 + turn // _DOUBLING)
+            task[LIVE], is_settled = take_turn(arcs, loads, nodes[: int(task[LIVE])], queue, turn % 2, effort)
             task[TURN], task[SETTLED] = turn + 1, (task[SETTLED] + 1) * is_settled
             continue
         if turn != UNDIVIDED:
@@ -94,7 +94,7 @@ def _place(
     for node in nodes:
         distances[node], places[node], queue[count] = FAR * (excess(loads, node, 1) <= 0), _AT, node
         count += distances[node] == 0
-    for node in queue[: search(arcs, distances, queue, count, 1)]:
+    for node in queue[: spread(arcs, distances, queue, count, 1)]:
         places[node] = _BELOW
     for place in (_ABOVE, _AT):
         count = 0
@@ -103,7 +103,7 @@ def _place(
                 is_seed = excess(loads, node, 0) > 0 if place == _ABOVE else _resists(costs, loads, node)
                 distances[node], queue[count] = FAR * (not is_seed), node
                 count += is_seed
-        for node in queue[: search(arcs, distances, queue, count, 0)]:
+        for node in queue[: spread(arcs, distances, queue, count, 0)]:
             places[node] = place
     lowest, highest = _ABOVE, _BELOW
     for node in nodes:
@@ -128,7 +128,7 @@ def _resists(costs: Costs, loads: Loads, node: int) -> bool:
 def _stack_parts(arcs: Arcs, sets: Sets, tasks: Floats, count: int) -> int:
     """Drop the cut edges of task `count`, and put a task for each open part in its stead. Return the new count."""
     first, last, low, high, level = tasks[count, : LEVEL + 1]
-    members, old, places, links = sets.members, sets.queue[int(first) : int(last)], sets.places, arcs.links
+    members, old, places, links = sets.members, sets.queue[: int(last - first)], sets.places, arcs.links
     for place in range(len(old)):
         old[place] = members[int(first) + place]
     read = write = int(first)
@@ -154,6 +154,7 @@ def _stack_parts(arcs: Arcs, sets: Sets, tasks: Floats, count: int) -> int:
                     write += 1
             arcs.ends[node], degrees = kept, degrees + int(kept - arcs.starts[node])
         task[LAST], task[LINKS], task[TURN], task[SETTLED] = write, degrees, 0, 0
+        task[LIVE] = task[LAST] - task[FIRST]
         task[LOW], task[HIGH] = (level, high) if place == _ABOVE else (low, level)
         count += 1
     return count

@@ -74,5 +74,6 @@ def _divide(network: Network, observe: Observer | None) -> Floats:
 
 def _work(network: Network, loads: Loads, sets: Sets, tasks: Floats) -> Floats:
     stack = np.empty((int((tasks[:, LAST] - tasks[:, FIRST]).sum()), division.COLUMNS))
+    sets = sets._replace(queue=np.empty(2 * len(stack) + 2, np.uint32))
     stack[: len(tasks)] = tasks[::-1]
     return stack[: division.work(network.arcs, network.costs, loads, sets, stack, len(tasks), _BUDGET)]

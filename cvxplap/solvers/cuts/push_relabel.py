@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices
-from cvxplap.compiled import inner
+from cvxplap.compiled import inner, prefetch
 from cvxplap.solvers.cuts.levels import TIE
 from cvxplap.solvers.cuts.network import CAPACITY, FLOW, Arcs
 
+_AHEAD = 16
 FAR = 2**30
 """The distance of a node that a search has not reached."""
 
@@ -33,50 +34,86 @@ def excess(loads: Loads, node: int, side: int) -> float:
 
 
 @inner
-def search(arcs: Arcs, distances: Indices, queue: Indices, count: int, backward: int) -> int:
-    """Go on from queue[:count] along arcs with room, or against them, and return how many nodes are reached."""
-    links, table, read = arcs.links, arcs.table, 0
-    while read < count < len(queue):
-        node = queue[read]
-        read += 1
+def _fetch(arcs: Arcs, third: int, second: int, first: int) -> None:
+    """Ask for the memory of three nodes further down a queue, each step of which needs the one before."""
+    prefetch(arcs.starts, third)
+    prefetch(arcs.ends, third)
+    prefetch(arcs.links, 2 * arcs.starts[second])
+    prefetch(arcs.table, 2 * arcs.links[arcs.starts[first], 1])
+    prefetch(arcs.table, 2 * arcs.links[arcs.ends[first] - 1, 1])
+
+
+@inner
+def search(arcs: Arcs, distances: Indices, queue: Indices, read: int, count: int, backward: int) -> int:
+    """Go one step from queue[read:count], along arcs with room or against them. Return the queue's new length."""
+    links, table, write = arcs.links, arcs.table, np.uint32(count)
+    for place in range(read, count):
+        node = queue[np.uint32(place)]
+        if place + _AHEAD < write:
+            _fetch(arcs, queue[place + _AHEAD], queue[place + _AHEAD // 2], queue[place + _AHEAD // 4])
+        further = distances[node] + 1
         for link in range(arcs.starts[node], arcs.ends[node]):
             other, arc = links[link, 0], np.uint32(links[link, 1] ^ backward)
-            if distances[other] == FAR and table[arc, FLOW] < table[arc, CAPACITY]:
-                distances[other], queue[count] = distances[node] + 1, other
-                count += 1
+            # Without a branch: the outcome is hard to predict.
+            is_new = (distances[other] == FAR) & (table[arc, FLOW] < table[arc, CAPACITY])
+            distances[other] += is_new * (further - FAR)
+            queue[write] = other
+            write = np.uint32(write + is_new)
+    return int(write)
+
+
+@inner
+def spread(arcs: Arcs, distances: Indices, queue: Indices, count: int, backward: int) -> int:
+    """Search from queue[:count] as far as possible, and return how many nodes are reached."""
+    read = 0
+    while read < count:
+        read, count = count, search(arcs, distances, queue, read, count, backward)
     return count
 
 
 @inner
-def push_for_a_while(arcs: Arcs, loads: Loads, nodes: Indices, queue: Indices, side: int, patience: int) -> bool:
-    """Measure the distances to the nodes with room, and push until `patience` links have been read in vain.
+def take_turn(arcs: Arcs, loads: Loads, nodes: Indices, queue: Indices, side: int, effort: float) -> tuple[int, bool]:
+    """Measure the distances to the nodes with room, and push for `effort` times as long as that took.
 
-    Say whether all excess that is left is cut off from such nodes.
+    Nodes that are cut off from all room play no further part on either side, and go to the end of `nodes`.
+    Return how many are left, and whether there was nothing to push.
     """
-    count, waiting = 0, 0
+    distances, count, missing = loads.distances, 0, 0
     for node in nodes:
         amount = excess(loads, node, side)
-        loads.distances[node], queue[count] = FAR * (amount >= 0), node
-        count, waiting = count + (amount < 0), waiting + (amount > 0)
-    if not waiting:
-        return True
-    count, waiting = search(arcs, loads.distances, queue, count, 1 - side), 0
-    for node in queue[:count]:
-        if excess(loads, node, side) > 0:
-            queue[waiting] = node
-            waiting += 1
-    for place in range(waiting // 2):  # the farthest go first, and gather the others on their way
-        queue[place], queue[waiting - 1 - place] = queue[waiting - 1 - place], queue[place]
-    return not waiting or not _discharge(arcs, loads, queue, waiting, side, patience)
+        distances[node], queue[count] = FAR * (amount >= 0), node
+        count, missing = count + (amount < 0), missing + (amount > 0)
+    if not missing:
+        return len(nodes), True
+    read, waiting, live, active = 0, 0, len(nodes), queue[len(nodes) + 1 : 2 * len(nodes) + 2]
+    while read < count and waiting < missing:
+        read, count = count, search(arcs, distances, queue, read, count, 1 - side)
+        for node in queue[read:count]:
+            active[waiting] = node
+            waiting += excess(loads, node, side) > 0
+    if waiting < missing:
+        live = 0
+        for place, node in enumerate(nodes):
+            nodes[place], nodes[live] = nodes[live], node
+            live += distances[node] < FAR
+            distances[node] += distances[node] == FAR
+    for place in range(waiting):  # the farthest go first, and gather the others on their way
+        queue[place] = active[waiting - 1 - place]
+    _discharge(arcs, loads, queue[: live + 1], waiting, side, int(effort * (count + len(nodes) / 4)) + 1)
+    return live, not waiting
 
 
 @inner
-def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int, patience: int) -> int:
-    """Empty each node of the circular queue into nearer ones, or raise its distance. Return how many still wait."""
+def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int, patience: int) -> None:
+    """Empty each node of the circular queue into nearer ones, or raise its distance. At most `patience` are raised."""
     links, table, inflows, limits, distances = arcs.links, arcs.table, loads.inflows, loads.limits, loads.distances
-    sign, size, read, write = 1.0 - 2.0 * side, len(queue), 0, waiting % len(queue)
+    sign, size, read, write = 1.0 - 2.0 * side, len(queue), 0, waiting
     while waiting and patience > 0:
         node = queue[read]
+        if min(waiting, size - read) > _AHEAD:
+            _fetch(arcs, queue[read + _AHEAD], queue[read + _AHEAD // 2], queue[read + _AHEAD // 4])
+            prefetch(inflows, queue[read + _AHEAD // 2])
+            prefetch(limits, 2 * queue[read + _AHEAD // 2])
         read, waiting = read + 1 if read + 1 < size else 0, waiting - 1
         left, own, nearest = sign * inflows[node] - limits[node, side], distances[node], FAR
         for link in range(arcs.starts[node], arcs.ends[node]):
@@ -102,8 +139,7 @@ def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int
                 break
         if left > 0:
             distances[node] = nearest + 1 if nearest < size else FAR
-            patience -= arcs.ends[node] - arcs.starts[node] + 1
+            patience -= 1
             if nearest < size and sign * inflows[node] > limits[node, side]:
                 queue[write] = node
                 write, waiting = write + 1 if write + 1 < size else 0, waiting + 1
-    return waiting

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -22,7 +21,6 @@ from cvxplap.solvers.iterate import Iterate, Request
 DEFAULT_GAP = 1e-8
 TOLERANCES = {"newton": DEFAULT_GAP, "clarabel": DEFAULT_GAP, "scs": 1e-4}
 SOLVERS = (conic, lipschitz, cuts, newton)
-"""In the order in which they are tried. The next one that accepts a program goes on if no answer could be proved."""
 
 _ACCURACY = 1e-5  # of the range: what every answer keeps to, unless a looser tol asks for less
 _REFERENCE_AIM = 1e-14, 1e-12  # the gap and the accuracy
@@ -140,8 +138,6 @@ def _iterates(model: Model, request: Request) -> Iterator[Iterate]:
     if model.rows is None and not model.curved:
         for solver in SOLVERS:
             if solver.accepts(model.program, request):
-                if solver is cuts:
-                    return chain(cuts.iterates(model.program, request), newton.iterates(model.program, request))
                 return solver.iterates(model.program, request)
     from cvxplap.answers.constrained import Search
 

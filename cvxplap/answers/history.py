@@ -35,7 +35,7 @@ class History:
             from tqdm.auto import tqdm
 
             self._bar = tqdm(
-                desc="Newton", unit=" steps", initial=len(self.steps) - 1, leave=False, disable=None
+                desc="Solving", unit=" steps", initial=len(self.steps) - 1, leave=False, disable=None
             )
         if self._bar is not None:
             self._bar.set_postfix(p=p, change=change, refresh=False)

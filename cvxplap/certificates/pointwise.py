@@ -4,13 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
-from cvxplap.arrays import Floats, joined
-from cvxplap.certificates.balance import INSIDE, BalancedFlow
+from cvxplap.arrays import Floats, Indices, joined
+from cvxplap.certificates.balance import AT_LEAST, AT_MOST, INSIDE, BalancedFlow
 from cvxplap.certificates.misfits import find_misfits
 from cvxplap.certificates.residuals import bound_from_residuals
-from cvxplap.graphs.edges import label_components
-from cvxplap.program import Program
+from cvxplap.program import Program, Term
 from cvxplap.program.posedness import is_grounded
 from cvxplap.rounding import enclose_sum
 
@@ -36,7 +37,9 @@ def prove_distance(program: Program, values: Floats, flow: BalancedFlow | None) 
             bound = bound_from_residuals(program, values, flow, misfits)
             return Distance(bound, True) if bound < math.inf else Distance(math.inf, False)
         bound = _sum_of_largest(program, misfits)
-    return Distance(bound, _is_unique(program, flow)) if bound < math.inf else Distance(math.inf, False)
+    return (
+        Distance(bound, _is_unique(program, values, flow)) if bound < math.inf else Distance(math.inf, False)
+    )
 
 
 def _sum_of_largest(program: Program, misfits: Floats) -> float:
@@ -52,11 +55,30 @@ def _sum_of_largest(program: Program, misfits: Floats) -> float:
     return sum(enclose_sum(joined([inner, misfits[free_heads != free_tails].max(initial=0, keepdims=True)])))
 
 
-def _is_unique(program: Program, flow: BalancedFlow) -> bool:
-    """Whether edges whose flow fits just one difference connect each free node to a fixed one."""
+def _is_unique(program: Program, values: Floats, flow: BalancedFlow) -> bool:
+    """Whether edges whose flow fits just one difference connect each free node to a fixed one.
+
+    A full edge that sits exactly at its kink counts too if it lies on a cycle around which flow can be taken back:
+    doing so a little keeps the balance, and changes no misfit in the limit.
+    """
     is_inside = flow.states == INSIDE
     if is_inside[flow.tree].all():
         return True
+    ways = joined(
+        [_way_back(*pair, values) for pair in zip(program.terms, program.split(flow.states), strict=True)]
+    )
     names = np.arange(1, len(program.known) + 1) * program.free
-    parts = label_components(len(names) + 1, *(names[ends[is_inside]] for ends in program.edges))
-    return not parts[names].any()
+    heads, tails = (names[ends] for ends in program.edges)
+    forward, backward = is_inside | (ways > 0), is_inside | (ways < 0)
+    arcs = np.r_[heads[forward], tails[backward]], np.r_[tails[forward], heads[backward]]
+    residual = sp.csr_array((np.ones(len(arcs[0])), arcs), shape=(len(names) + 1,) * 2)
+    parts = connected_components(residual, connection="strong")[1]
+    return bool((parts[names] == parts[0]).all())
+
+
+def _way_back(term: Term, states: Indices, values: Floats) -> Floats:
+    """Return 1 where a full edge at its kink could carry more from head to tail, −1 where less, and else 0."""
+    if term.function.degree > 1 or term.function.is_linear:
+        return np.zeros(states.shape)
+    ways = 1.0 * (states == AT_LEAST) - (states == AT_MOST)
+    return term.differences.on_edges(ways) * (term.differences.rises(values) == 0)

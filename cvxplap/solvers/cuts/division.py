@@ -13,53 +13,61 @@ from cvxplap.arrays import Floats, Indices
 from cvxplap.compiled import compiled, inner
 from cvxplap.rounding import two_sum
 from cvxplap.solvers.cuts.levels import TIE, best_level, share_out, slopes
-from cvxplap.solvers.cuts.network import FLOW, Arcs, Costs
+from cvxplap.solvers.cuts.network import FLOW, POWER, Arcs, Costs
 from cvxplap.solvers.cuts.push_relabel import FAR, Loads, excess, spread, take_turn
 
 FIRST, LAST, LOW, HIGH, LEVEL, REMAINDER, LINKS, TURN, SETTLED, LIVE = range(10)
 """The columns of a task. Its set is members[FIRST:LAST], whose values lie between LOW and HIGH.
 
-It has had TURN turns of pushing, the last SETTLED of which left nothing to do. A set that is UNDIVIDED may be in parts.
+It is being cut at LEVEL + REMAINDER, and has LINKS links. It has had TURN turns of pushing, the last SETTLED of which
+found nothing to do, and its first LIVE members still take part. A set whose turn is UNDIVIDED may be in several parts.
 """
 COLUMNS, UNDIVIDED = 10, -1
 
 _BELOW, _AT, _ABOVE, _PLACED = -1, 0, 1, 2
-import os
-_PATIENCE = float(os.environ.get("PAT", 0.5))
-_DOUBLING = int(os.environ.get("DBL", 16))
+# A turn raises this many distances for each node that it searched. That grows with the turns, so that they end.
+_EFFORT, _TURNS_TO_DOUBLE = 0.5, 16
 
 
 class Sets(NamedTuple):
-    """For each node: a place in `members` and one in `queue`, where it lies, its flow along cut edges, its value.
-
-    A set owns the same stretch of both lists, so threads can work on different sets.
-    """
+    """The nodes, set by set; and for each where it lies, what leaves it along cut edges, and its final value."""
 
     members: Indices
-    queue: Indices
     places: Indices
     outflows: Floats
     values: Floats
 
 
 @compiled
-def work(arcs: Arcs, costs: Costs, loads: Loads, sets: Sets, tasks: Floats, count: int, budget: float) -> int:
-    """Work on the stack tasks[:count] until about `budget` links have been read. Return how many tasks are left."""
+def work(
+    arcs: Arcs,
+    costs: Costs,
+    loads: Loads,
+    sets: Sets,
+    queue: Indices,
+    tasks: Floats,
+    count: int,
+    budget: float,
+) -> int:
+    """Work on the stack tasks[:count] until about `budget` links have been read. Return how many tasks are left.
+
+    `tasks` needs a row for each of their nodes, and `queue` two places and two more.
+    """
     while count and budget > 0:
         task = tasks[count - 1]
         first, last = int(task[FIRST]), int(task[LAST])
-        nodes, queue, turn = sets.members[first:last], sets.queue, int(task[TURN])
+        nodes, turn = sets.members[first:last], int(task[TURN])
         budget -= task[LINKS] + len(nodes)
         if turn == 0:
             _choose_level(arcs, costs, loads, sets, nodes, task)
         if turn != UNDIVIDED and task[SETTLED] < 2:
-            effort = _PATIENCE * (1 + turn // _DOUBLING)
+            effort = _EFFORT * (1 + turn // _TURNS_TO_DOUBLE)
             task[LIVE], is_settled = take_turn(arcs, loads, nodes[: int(task[LIVE])], queue, turn % 2, effort)
             task[TURN], task[SETTLED] = turn + 1, (task[SETTLED] + 1) * is_settled
             continue
         if turn != UNDIVIDED:
             _place(arcs, costs, loads, sets, nodes, queue, task)
-        count = _stack_parts(arcs, sets, tasks, count - 1)
+        count = _stack_parts(arcs, sets, queue, tasks, count - 1)
     return count
 
 
@@ -120,15 +128,15 @@ def _resists(costs: Costs, loads: Loads, node: int) -> bool:
     """Whether its own costs would rise if it went below the level."""
     is_curved = False
     for cost in range(costs.starts[node], costs.starts[node + 1]):
-        is_curved |= costs.powers[cost] > 0
+        is_curved |= costs.table[cost, POWER] > 0
     return is_curved or excess(loads, node, 1) < 0
 
 
 @inner
-def _stack_parts(arcs: Arcs, sets: Sets, tasks: Floats, count: int) -> int:
+def _stack_parts(arcs: Arcs, sets: Sets, queue: Indices, tasks: Floats, count: int) -> int:
     """Drop the cut edges of task `count`, and put a task for each open part in its stead. Return the new count."""
     first, last, low, high, level = tasks[count, : LEVEL + 1]
-    members, old, places, links = sets.members, sets.queue[: int(last - first)], sets.places, arcs.links
+    members, old, places, links = sets.members, queue[: int(last - first)], sets.places, arcs.links
     for place in range(len(old)):
         old[place] = members[int(first) + place]
     read = write = int(first)

@@ -7,26 +7,26 @@ import numpy as np
 from cvxplap.arrays import Indices
 from cvxplap.compiled import inner
 from cvxplap.rounding import UNIT, two_sum
-from cvxplap.solvers.cuts.network import Costs
+from cvxplap.solvers.cuts.network import ANCHOR, CURVATURE, GAIN, LEAST, MOST, POWER, SLOPE, Costs
 
 TIE = 2.0**-43
 """Flows that agree to this share are equal, so that rounding does not choose between equally good cuts."""
 
 _RESOLUTION = 1e-18  # of the range: a bracket this narrow is a point
-_STIFFEST = 1e200  # stands in for the infinite curvature of a power below 2 at its anchor
+_NEAREST = 1e-15  # within this of its anchor a slope is straight, so that its curvature stays finite
 _SCRAMBLE = 2654435761  # 2^32 over the golden ratio, whose multiples spread evenly
 
 
 @inner
 def slopes(costs: Costs, cost: int, level: float) -> tuple[float, float, float]:
     """Return a cost's slope just below the level and just above it, and its curvature."""
-    z, gain, power = level - costs.anchors[cost], costs.gains[cost], costs.powers[cost]
+    z, gain, power = level - costs.table[cost, ANCHOR], costs.table[cost, GAIN], costs.table[cost, POWER]
     if power == 0:
         below, above, curvature = gain if z > 0 else -gain, -gain if z < 0 else gain, 0.0
     else:
-        secant = gain if power == 1 else min(gain * abs(z) ** (power - 1), _STIFFEST)
+        secant = gain if power == 1 else gain * max(abs(z), _NEAREST) ** (power - 1)
         below, above, curvature = secant * z, secant * z, power * secant
-    least, most = costs.least[cost], costs.most[cost]
+    least, most = costs.table[cost, LEAST], costs.table[cost, MOST]
     return min(max(below, least), most), min(max(above, least), most), curvature * (least <= above <= most)
 
 
@@ -58,7 +58,9 @@ def best_level(
 
 
 @inner
-def _total_slope(costs: Costs, nodes: Indices, outflow: float, level: float) -> tuple[float, float, float, float]:
+def _total_slope(
+    costs: Costs, nodes: Indices, outflow: float, level: float
+) -> tuple[float, float, float, float]:
     """Return the slopes just below the level and just above it, the curvature, and the sum of the slopes' sizes."""
     belows = aboves = outflow
     lost_below = lost_above = curvatures = size = 0.0
@@ -78,20 +80,21 @@ def _anchor_between(costs: Costs, nodes: Indices, under: float, over: float) -> 
     for node in nodes:
         for cost in range(costs.starts[node], costs.starts[node + 1]):
             key = int(cost + 1) * _SCRAMBLE % 2**32
-            if key < least_key and under < costs.anchors[cost] < over:
-                picked, least_key = costs.anchors[cost], key
+            if key < least_key and under < costs.table[cost, ANCHOR] < over:
+                picked, least_key = costs.table[cost, ANCHOR], key
     return picked
 
 
 @inner
 def share_out(costs: Costs, node: int, level: float, remainder: float, inflow: float) -> None:
     """Record the flow through each of a node's costs at its final level. Those at a kink take what is left."""
-    for cost in range(costs.starts[node], costs.starts[node + 1]):
-        below, above, costs.curvatures[cost] = slopes(costs, cost, level)
-        costs.flows[cost] = 0.0 if below < above else above + remainder * costs.curvatures[cost]
-        inflow -= costs.flows[cost]
-    for cost in range(costs.starts[node], costs.starts[node + 1]):
-        if costs.powers[cost] == 0 and costs.anchors[cost] == level:
-            inflow += costs.flows[cost]
-            costs.flows[cost] = min(max(inflow, costs.least[cost]), costs.most[cost])
-            inflow -= costs.flows[cost]
+    table, own = costs.table, range(costs.starts[node], costs.starts[node + 1])
+    for cost in own:
+        below, above, table[cost, CURVATURE] = slopes(costs, cost, level)
+        table[cost, SLOPE] = 0.0 if below < above else above + remainder * table[cost, CURVATURE]
+        inflow -= table[cost, SLOPE]
+    for cost in own:
+        below, above, _ = slopes(costs, cost, level)
+        if below < above:
+            table[cost, SLOPE] = min(max(inflow, below), above)
+            inflow -= table[cost, SLOPE]

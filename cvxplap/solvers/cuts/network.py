@@ -16,6 +16,9 @@ from cvxplap.solvers.presolve.traversal import adjacency
 FLOW, CAPACITY = 0, 1
 """The columns of `Arcs.table`."""
 
+ANCHOR, GAIN, POWER, LEAST, MOST, SLOPE, CURVATURE = range(7)
+"""The columns of `Costs.table`."""
+
 _FIRMNESS = 1e6  # a kink with room for a flow is a better path for an imbalance than any curved term
 
 
@@ -34,18 +37,12 @@ class Arcs(NamedTuple):
 class Costs(NamedTuple):
     """Node i has the costs starts[i] to starts[i + 1], one for each edge to a fixed node.
 
-    With z = f_i − anchor, the slope of one is gain · sign(z) |z|^power, clipped to lie between `least` and `most`.
-    `flows` is for the slopes at the answer, and `curvatures` for theirs.
+    With z = f_i − ANCHOR, the slope of one is GAIN · sign(z) |z|^POWER, clipped to lie between LEAST and MOST.
+    SLOPE and CURVATURE are filled in at the answer.
     """
 
     starts: Indices
-    anchors: Floats
-    gains: Floats
-    powers: Floats
-    least: Floats
-    most: Floats
-    flows: Floats
-    curvatures: Floats
+    table: Floats
 
 
 class Network:
@@ -58,27 +55,21 @@ class Network:
         live = [term for term in program.terms if not term.function.is_constraint]
         self.log_unit = min(live, key=lambda term: term.function.degree).log_factor
         self.exponent = round(max(self._log_force(term) for term in live) / LOG_2)
-        gains, least, most = (joined(list(part)) for part in zip(*map(self._slopes, program.terms), strict=True))
-
-        self._inner = np.flatnonzero(tails < self.size)
-        table = np.empty((len(self._inner), 2, 2))
-        table[:, 0, CAPACITY], table[:, 1, CAPACITY] = most[self._inner], -least[self._inner]
-        table[:, 0, FLOW] = np.minimum(np.maximum(-table[:, 1, CAPACITY], 0), table[:, 0, CAPACITY])
-        table[:, 1, FLOW] = -table[:, 0, FLOW]
-        ends = (each[self._inner].view(np.uint32) for each in (heads, tails))
-        starts, links = adjacency(self.size, *ends, np.arange(self.size, dtype=np.uint32))
-        self.arcs = Arcs(starts, starts[1:].copy(), links, table.reshape(-1, 2))
-
-        outer = np.flatnonzero(tails >= self.size)
-        self._outer = outer = outer[np.argsort(heads[outer], kind="stable")]
-        offsets = [np.zeros(len(t.heads)) if t.offsets is None else t.offsets for t in program.terms]
-        powers = np.repeat(*zip(*((t.function.degree - 1.0, len(t.heads)) for t in program.terms), strict=True))
-        self.costs = Costs(
-            heads[outer].searchsorted(np.arange(self.size + 1)).astype(np.uint32),
-            (program.known[tails[outer]] + joined(offsets)[outer]) / self.scale,
-            *(each[outer] for each in (gains, powers, least, most)),
-            *np.zeros((2, len(outer))),
+        self._inner, outer = np.flatnonzero(tails < self.size), np.flatnonzero(tails >= self.size)
+        self._outer = outer[np.argsort(heads[outer], kind="stable")]
+        gains, least, most = (
+            joined(list(part)) for part in zip(*map(self._slopes, program.terms), strict=True)
         )
+        self.arcs = _arcs(self.size, *(each[self._inner] for each in (heads, tails, least, most)))
+
+        offsets = joined([np.zeros(len(t.heads)) if t.offsets is None else t.offsets for t in program.terms])
+        powers = joined([np.full(len(t.heads), t.function.degree - 1.0) for t in program.terms])
+        table = np.empty((len(outer), CURVATURE + 1))
+        table[:, ANCHOR] = (program.known[tails[self._outer]] + offsets[self._outer]) / self.scale
+        for column, each in ((GAIN, gains), (POWER, powers), (LEAST, least), (MOST, most)):
+            table[:, column] = each[self._outer]
+        starts = np.r_[0, np.bincount(heads[outer], minlength=self.size).cumsum()]
+        self.costs = Costs(starts.astype(np.uint32), table)
         self.low, self.high = self._bracket(low / self.scale, high / self.scale)
         self._soften_bounds()
 
@@ -94,7 +85,9 @@ class Network:
             return np.ldexp(term.weights * factor, doublings - self.exponent)
 
         function, plain = term.function, weights(0.0)
-        least, most = (np.full(len(plain), end) if math.isinf(end) else end * plain for end in function.slopes)
+        least, most = (
+            np.full(len(plain), end) if math.isinf(end) else end * plain for end in function.slopes
+        )
         if term.spacing is not None:
             is_turned = term.spacing[0] < 0
             least, most = np.where(is_turned, -most, least), np.where(is_turned, -least, most)
@@ -104,28 +97,40 @@ class Network:
 
     def _bracket(self, low: float, high: float) -> tuple[float, float]:
         """Beyond the data a curved cost gives way only as far as all the sources together can push it."""
-        costs, capacities = self.costs, self.arcs.table[:, CAPACITY]
-        push = np.abs(costs.most[costs.least == costs.most]).sum() - capacities[capacities < 0].sum()
-        if not push:
+        (anchors, gains, powers, least, most, *_), capacities = (
+            self.costs.table.T,
+            self.arcs.table[:, CAPACITY],
+        )
+        if not (push := np.abs(most[least == most]).sum() - capacities[capacities < 0].sum()):
             return low, high
-        curved = costs.powers > 0
-        reach = ((2 * push / costs.gains[curved]) ** (1 / costs.powers[curved])).max(initial=0)
-        return costs.anchors.min() - reach, costs.anchors.max() + reach
+        reach = ((2 * push / gains[powers > 0]) ** (1 / powers[powers > 0])).max(initial=0)
+        return anchors.min(initial=low) - reach, anchors.max(initial=high) + reach
 
     def _soften_bounds(self) -> None:
         """Make each bound a kink that is stronger than all other forces together, so that no excess is infinite."""
-        costs, capacities = self.costs, self.arcs.table[:, CAPACITY]
-        if (is_bound := np.isinf(costs.gains)).any():
-            forces = (costs.gains * (self.high - self.low) ** costs.powers)[~is_bound]
-            costs.gains[is_bound] = 2 * (forces.sum() + np.abs(capacities[np.isfinite(capacities)]).sum())
+        (_, gains, powers, *_), capacities = self.costs.table.T, self.arcs.table[:, CAPACITY]
+        if (is_bound := np.isinf(gains)).any():
+            forces = (gains * (self.high - self.low) ** powers)[~is_bound]
+            gains[is_bound] = 2 * (forces.sum() + np.abs(capacities[np.isfinite(capacities)]).sum())
 
     def flow(self) -> Flow:
         """Return the present flow on the program's edges."""
-        costs, table = self.costs, self.arcs.table
+        (_, _, powers, least, most, slopes, curvatures), table = self.costs.table.T, self.arcs.table
         amounts, conductances = np.empty((2, len(self._inner) + len(self._outer)))
-        amounts[self._inner], amounts[self._outer] = table[::2, FLOW], costs.flows
+        amounts[self._inner], amounts[self._outer] = table[::2, FLOW], slopes
         rooms = table[:, CAPACITY] - table[:, FLOW]
         conductances[self._inner] = _FIRMNESS * np.minimum(rooms[::2], rooms[1::2])
-        rooms = np.minimum(costs.flows - costs.least, costs.most - costs.flows)
-        conductances[self._outer] = np.where(costs.powers > 0, costs.curvatures, _FIRMNESS * rooms)
+        rooms = np.minimum(slopes - least, most - slopes)
+        conductances[self._outer] = np.where(powers > 0, curvatures, _FIRMNESS * rooms)
         return Flow.of(amounts, conductances, self.log_unit, self.exponent)
+
+
+def _arcs(size: int, heads: Indices, tails: Indices, least: Floats, most: Floats) -> Arcs:
+    """Start each edge at the flow that is nearest to 0."""
+    flows = np.minimum(np.maximum(least, 0), most)
+    starts, links = adjacency(
+        size, heads.view(np.uint32), tails.view(np.uint32), np.arange(size, dtype=np.uint32)
+    )
+    return Arcs(
+        starts, starts[1:].copy(), links, np.column_stack([flows, most, -flows, -least]).reshape(-1, 2)
+    )

@@ -6,8 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from cvxplap.arrays import Floats
-from cvxplap.program import Flow, Program, Term
+from cvxplap.arrays import Floats, gather
+from cvxplap.program import Flow, Program
+from cvxplap.solvers import newton
 from cvxplap.solvers.cuts import division
 from cvxplap.solvers.cuts.division import FIRST, LAST, Sets
 from cvxplap.solvers.cuts.network import Network
@@ -25,24 +26,33 @@ _SHARED_FROM = 20_000  # nodes, below which threads cost more than they gain
 
 def accepts(program: Program, request: Request) -> bool:
     """It takes a sum in which free nodes are joined by kinks at equal values, whatever ties them to fixed ones."""
-    joining = [term for term in program.terms if (program.free[term.heads] & program.free[term.tails]).any()]
     return (
-        program.is_sum
-        and not program.is_grouped
-        and bool(joining)
-        and all(term.function.degree == 1 and not _has_inner_offsets(program, term) for term in joining)
-        and not all(term.function.is_constraint for term in program.terms)
+        program.degrees[0] == 1
         and program.degrees[1] <= _HIGHEST_DEGREE
+        and program.is_sum
+        and not program.is_grouped
+        and not all(term.function.is_constraint for term in program.terms)
+        and all(term.function.degree == 1 or term.function.stiffness > 0 for term in program.terms)
+        and _is_joined_by_kinks(program)
         and log_contrast(program) <= _WIDEST_CONTRAST
     )
 
 
-def _has_inner_offsets(program: Program, term: Term) -> bool:
-    return term.offsets is not None and term.offsets[program.free[term.heads] & program.free[term.tails]].any()
+def _is_joined_by_kinks(program: Program) -> bool:
+    is_joined = False
+    for term in program.terms:
+        if (inner := gather(program.free, term.heads) & gather(program.free, term.tails)).any():
+            if term.function.degree > 1 or (term.offsets is not None and term.offsets[inner].any()):
+                return False
+            is_joined = True
+    return is_joined
 
 
 def iterates(program: Program, request: Request) -> Iterator[Iterate]:
-    """Yield the least minimizer within the range of the data, with the flow that fills its cuts."""
+    """Yield the least minimizer within the range of the data, with the flow that fills its cuts.
+
+    Plain floats carry the flow, so where its proof falls short, Newton's method zooms in on the weak forces.
+    """
     shift = program.exact_shift()
     reduction = Reduction(program.shifted(shift))
     reduced = reduction.program
@@ -51,16 +61,33 @@ def iterates(program: Program, request: Request) -> Iterator[Iterate]:
         network = Network(reduced)
         values[: reduced.size] = network.scale * _divide(network, request.observe)
         flow = network.flow()
+        del network  # the proof needs its memory
     values = reduction.restore(values)
-    is_settled = program.degrees[1] <= 2 and log_contrast(program) <= _MILD_CONTRAST
-    yield Iterate(values, reduction.restore_flow(flow, values), "minimum cuts", is_settled=is_settled, shift=shift)
+    yield Iterate(
+        values,
+        reduction.restore_flow(flow, values),
+        "minimum cuts",
+        note="If there are several minimizers, this is the least." * _breaks_ties(program),
+        is_settled=program.degrees[1] <= 2 and log_contrast(program) <= _MILD_CONTRAST,
+        shift=shift,
+    )
+    yield from newton.iterates(program, request._replace(start=None))
+
+
+def _breaks_ties(program: Program) -> bool:
+    """Whether minimizers may tie, and the cuts then find the least: not where a curved cost has a straight part."""
+    curved = [term for term in program.terms if term.function.degree > 1]
+    is_held = ~program.free
+    for term in curved:
+        is_held[term.heads] = is_held[term.tails] = True
+    return not (is_held.all() or program.centring or any(term.function.is_bounded for term in curved))
 
 
 def _divide(network: Network, observe: Observer | None) -> Floats:
     """Return each node's value. No set's work depends on another's, so any number of threads gives the same bits."""
     n = network.size
     loads = Loads(np.empty(n), np.empty((n, 2)), np.empty(n, np.int32))
-    sets = Sets(np.arange(n, dtype=np.uint32), np.empty(n, np.uint32), np.empty(n, np.int8), *np.zeros((2, n)))
+    sets = Sets(np.arange(n, dtype=np.uint32), np.empty(n, np.int8), *np.zeros((2, n)))
     tasks = division.first_task(sets, network.low, network.high)
     while len(tasks):
         tasks = tasks[np.argsort(tasks[:, FIRST] - tasks[:, LAST])]
@@ -74,6 +101,6 @@ def _divide(network: Network, observe: Observer | None) -> Floats:
 
 def _work(network: Network, loads: Loads, sets: Sets, tasks: Floats) -> Floats:
     stack = np.empty((int((tasks[:, LAST] - tasks[:, FIRST]).sum()), division.COLUMNS))
-    sets = sets._replace(queue=np.empty(2 * len(stack) + 2, np.uint32))
     stack[: len(tasks)] = tasks[::-1]
-    return stack[: division.work(network.arcs, network.costs, loads, sets, stack, len(tasks), _BUDGET)]
+    queue = np.empty(2 * len(stack) + 2, np.uint32)
+    return stack[: division.work(network.arcs, network.costs, loads, sets, queue, stack, len(tasks), _BUDGET)]

@@ -14,9 +14,11 @@ from cvxplap.compiled import inner, prefetch
 from cvxplap.solvers.cuts.levels import TIE
 from cvxplap.solvers.cuts.network import CAPACITY, FLOW, Arcs
 
-_AHEAD = 16
 FAR = 2**30
-"""The distance of a node that a search has not reached."""
+"""The distance of a node that a search has not reached. One that plays no further part has FAR + 1."""
+
+_AHEAD = 16  # nodes down a queue, whose memory is fetched while the present one is worked on
+_LOOKS_PER_VISIT = 4  # so many nodes are looked at in the time that a search takes to visit one
 
 
 class Loads(NamedTuple):
@@ -72,7 +74,9 @@ def spread(arcs: Arcs, distances: Indices, queue: Indices, count: int, backward:
 
 
 @inner
-def take_turn(arcs: Arcs, loads: Loads, nodes: Indices, queue: Indices, side: int, effort: float) -> tuple[int, bool]:
+def take_turn(
+    arcs: Arcs, loads: Loads, nodes: Indices, queue: Indices, side: int, effort: float
+) -> tuple[int, bool]:
     """Measure the distances to the nodes with room, and push for `effort` times as long as that took.
 
     Nodes that are cut off from all room play no further part on either side, and go to the end of `nodes`.
@@ -99,14 +103,27 @@ def take_turn(arcs: Arcs, loads: Loads, nodes: Indices, queue: Indices, side: in
             distances[node] += distances[node] == FAR
     for place in range(waiting):  # the farthest go first, and gather the others on their way
         queue[place] = active[waiting - 1 - place]
-    _discharge(arcs, loads, queue[: live + 1], waiting, side, int(effort * (count + len(nodes) / 4)) + 1)
+    _discharge(
+        arcs,
+        loads,
+        queue[: live + 1],
+        waiting,
+        side,
+        int(effort * (count + len(nodes) / _LOOKS_PER_VISIT)) + 1,
+    )
     return live, not waiting
 
 
 @inner
 def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int, patience: int) -> None:
     """Empty each node of the circular queue into nearer ones, or raise its distance. At most `patience` are raised."""
-    links, table, inflows, limits, distances = arcs.links, arcs.table, loads.inflows, loads.limits, loads.distances
+    links, table, inflows, limits, distances = (
+        arcs.links,
+        arcs.table,
+        loads.inflows,
+        loads.limits,
+        loads.distances,
+    )
     sign, size, read, write = 1.0 - 2.0 * side, len(queue), 0, waiting
     while waiting and patience > 0:
         node = queue[read]

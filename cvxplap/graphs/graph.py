@@ -146,7 +146,7 @@ class Graph:
     @classmethod
     @tolerates_underflow
     def from_image(
-        cls, image: Any, contrast: float | None = None, *, smoothing: float = 1.0, channel_axis: Any = "auto"
+        cls, image: Any, contrast: float | None = None, *, smoothing: float = 0.8, channel_axis: Any = "auto"
     ) -> Self:
         """Join adjacent pixels, numbered as by `ravel`, with the weights exp(−(step / contrast)²), at least 1e-8.
 
@@ -155,7 +155,7 @@ class Graph:
         image : array with one to three axes, and perhaps one of channels
             A pixel that is NaN is missing, and its edges weigh 1.
         contrast : float, optional
-            In the units of the image; by default 1.5 times the root mean square step. `math.inf` gives a plain grid.
+            In the units of the image; by default the root mean square step. `math.inf` gives a plain grid.
         smoothing : float
             The steps are measured after a Gaussian blur of this many pixels, so that noise makes no borders.
         channel_axis : int, None or "auto"

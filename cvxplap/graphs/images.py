@@ -10,7 +10,6 @@ from cvxplap.graphs.edges import EdgeList, check_edge_count
 
 _MOST_CHANNELS = 4
 _FLOOR = 1e-8  # keeps every pixel connected
-_CONTRAST = 1.5  # in root mean square steps between adjacent pixels
 
 
 def read_image(image: Any, channel_axis: Any) -> Floats:
@@ -43,7 +42,7 @@ def pixel_edges(pixels: Floats, contrast: float | None, smoothing: float) -> Edg
     squares[missing := np.isnan(squares)] = 0
     if contrast is None:
         typical = math.sqrt(squares.sum() / max(len(squares) - missing.sum(), 1))
-        scale = max(_CONTRAST * typical, 1e-12)  # a step below that is the blur's rounding
+        scale = max(typical, 1e-12)  # a step below that is the blur's rounding
     else:
         scale = as_number(contrast, "contrast", above=0) / unit
     return nodes.size, heads, tails, np.maximum(np.exp(-squares / scale / scale), _FLOOR)

@@ -1,20 +1,29 @@
 """Classification from a few labels, without scikit-learn."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
-from cvxplap.arrays import Floats, Indices, tolerates_underflow
+from cvxplap.arrays import Floats, Indices, Mask, tolerates_underflow
+from cvxplap.learn.calibration import Calibration
 from cvxplap.learn.neighborhoods import Neighborhoods, read_data
-from cvxplap.learn.rules import RULES, decide
-from cvxplap.learn.spreading import Fit, Spreader, choose_p
-from cvxplap.learn.targets import check_keys, read_classes
+from cvxplap.learn.priors import read_class_prior
+from cvxplap.learn.rules import RULES, Decision
+from cvxplap.learn.spreading import Fit, Spread, Spreader, choose_p, when_hidden
+from cvxplap.learn.targets import check_keys, in_dealing_order, read_classes
+from cvxplap.learn.walks import TINY, Walk
 from cvxplap.models import Labels
+from cvxplap.models.graph_energy import as_p
 
 MAX_SCORES = 200_000_000
 DEFAULT_TOL = 1e-4
+_CALIBRATION_FOLDS = 3
+_ENOUGH_HIDDEN, _MOST_HIDDEN = 300, 1000  # in all, and in one fold
+_MOST_LOUDNESS = 30  # a solve is accurate only to a share of the range of its labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,11 +35,23 @@ class Classification(Fit):
     Attributes
     ----------
     classes : (c,) array, sorted
-    probabilities : (n, c) array whose rows sum to 1
+    weights : (n, c) array
+        What the rule gives each class. The rows sum to 1, and have the order of the `probabilities`.
     """
 
     classes: np.ndarray
-    probabilities: Floats
+    weights: Floats
+    _calibrate: Callable[[], Calibration] | None
+
+    @property
+    def labels(self) -> np.ndarray:
+        """The most probable class of each node."""
+        return self.classes[self.weights.argmax(axis=1)]
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """The (n, c) probabilities. The first use calibrates them, which takes up to three more fits."""
+        return self.calibrated(self.weights, self.is_given.astype(float))
 
     @property
     def confidence(self) -> Floats:
@@ -38,12 +59,25 @@ class Classification(Fit):
         return self.probabilities.max(axis=1)
 
     @property
-    def labels(self) -> np.ndarray:
-        """The most probable class of each node."""
-        return self.classes[self.probabilities.argmax(axis=1)]
+    def is_given(self) -> Mask:
+        """The nodes whose weights no rule decided: imposed labels, and unreached nodes that have no position."""
+        given = self.unreached & (self._spreader.space is None)
+        given[self.labeled] = self._spreader.keeps_labels
+        return given
+
+    @cached_property
+    def _calibration(self) -> Calibration | None:
+        return None if self._calibrate is None else self._calibrate()
+
+    @tolerates_underflow
+    def calibrated(self, weights: Floats, given: Floats) -> Floats:
+        """Turn rows of weights into probabilities, but for the share of each that is `given`."""
+        if self._calibration is None:
+            return weights
+        return (given[:, None] * weights + (1 - given[:, None]) * self._calibration(weights)).clip(0, 1)
 
     def __getitem__(self, node: Any) -> Any:
-        return self.classes[self.probabilities[self.graph.index(node)].argmax()]
+        return self.classes[self.weights[self.graph.index(node)].argmax()]
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the points in the colours of their classes, and return the axes."""
@@ -63,6 +97,7 @@ def classify(
     p: Any = 2,
     model: str = "constrained",
     rule: str = "auto",
+    class_prior: Any = None,
     k: int | None = None,
     metric: str = "auto",
     symmetrize: str | None = None,
@@ -83,11 +118,14 @@ def classify(
         By default `unlabeled` is −1, as in scikit-learn, but in a dict. Where −1 may be a class, that is an error.
     p : float, list of floats or "cv"
         From a list, or for "cv" from 1.5, 2, 3, 4 and 8, p is chosen by `cv`-fold cross-validation.
-    model : "constrained", "penalized" or "improved"
-        Further keywords, such as lam=10, go to the model.
+    model : "constrained", "penalized", "improved" or "poisson"
+        Further keywords, such as lam=10, go to the model. Poisson learning makes the labels sources, and takes
+        the largest solution as it is, whatever the rule.
     rule : "auto", "mass" or "argmax"
         "argmax" takes the largest minimizer, and "mass" first divides each by its mean. "auto" centres and
-        scales them, then lets neighbours vote on the winners.
+        scales them, then lets neighbours vote on the winners. Only its probabilities are calibrated.
+    class_prior : {class: share}, shares in the order of the classes, or "uniform"
+        The classes' sizes among all points, if you know them. The answer is shifted until it has these sizes.
     symmetrize : "mean", "max" or "min", optional
         How to merge the two directions of a directed graph.
     solver, tol, max_iter
@@ -99,11 +137,18 @@ def classify(
         graph, space, model, model_options, DEFAULT_TOL if tol is None else tol, solver, max_iter
     )
     nodes, classes, codes = read_classes(graph, labels, unlabeled)
-    return classify_with(spreader, nodes, classes, codes, p, rule, cv)
+    return classify_with(spreader, nodes, classes, codes, p, rule, class_prior, cv)
 
 
 def classify_with(
-    spreader: Spreader, nodes: Indices, classes: np.ndarray, codes: Indices, p: Any, rule: str, cv: int
+    spreader: Spreader,
+    nodes: Indices,
+    classes: np.ndarray,
+    codes: Indices,
+    p: Any,
+    rule: str,
+    class_prior: Any,
+    cv: int,
 ) -> Classification:
     """Classify, given that `nodes` have the classes `classes[codes]`."""
     if rule not in RULES:
@@ -114,20 +159,54 @@ def classify_with(
             f"{MAX_SCORES:,} scores. If the labels are measurements, use regression."
         )
     targets = (codes[:, None] == np.arange(len(classes))).astype(float)
-    predict = partial(spreader.predict, partial(_probabilities, spreader, rule))
-    by_class = np.argsort(codes, kind="stable")
-    p, errors = choose_p(p, predict, nodes, targets, by_class[np.bincount(codes)[codes[by_class]] > 1], cv)
-    probabilities, gap = predict(nodes, targets, p)
+    spreader, shares = spreader.by_node(nodes), read_class_prior(class_prior, classes)
+    predict = partial(spreader.predict, partial(_class_weights, spreader, rule, Walk(spreader.graph), shares))
+    testable = in_dealing_order(codes, spare_only_labels=True)
+    p, errors = choose_p(p, predict, nodes, targets, testable, cv)
+    weights, gap = predict(nodes, targets, p)
+    calibrate = partial(_calibration, predict, nodes, targets, testable, p) if rule == "auto" else None
     labels, unreached = Labels(nodes, codes.astype(float)), spreader.warn_unreached(nodes)
-    return Classification(spreader, labels, unreached, p, gap, errors, classes, probabilities)
+    return Classification(spreader, labels, unreached, p, gap, errors, classes, weights, calibrate)
 
 
-def _probabilities(
-    spreader: Spreader, rule: str, nodes: Indices, targets: Floats, p: float
+def _calibration(
+    predict: Spread, nodes: Indices, targets: Floats, testable: Indices, p: float
+) -> Calibration:
+    """Hide each third of the labels in turn, until enough have been hidden."""
+    weights, truths = [targets[:0]], [targets[:0]]
+    for fold in tqdm(range(min(_CALIBRATION_FOLDS, len(testable))), desc="Calibrating", delay=2, leave=False):
+        if sum(map(len, truths)) < _ENOUGH_HIDDEN:
+            hidden = testable[fold :: max(_CALIBRATION_FOLDS, len(testable) // _MOST_HIDDEN)]
+            weights.append(when_hidden(predict, nodes, targets, hidden, p))
+            truths.append(targets[hidden])
+    return Calibration.from_hidden(np.vstack(weights), np.vstack(truths))
+
+
+def _class_weights(
+    spreader: Spreader,
+    rule: str,
+    walk: Walk,
+    shares: Floats | None,
+    nodes: Indices,
+    targets: Floats,
+    p: float,
 ) -> tuple[Floats, float]:
-    if targets.shape[1] == 2:  # the second minimizer mirrors the first
+    space = spreader.space
+    is_network = rule == "auto" and (space is None or space.metric == "words")
+    decision = Decision(rule, walk, nodes, targets, spreader.keeps_labels, is_network, shares)
+    is_poisson = spreader.model == "poisson"
+    if is_network and spreader.keeps_labels and not is_poisson:
+        scores, gap = spreader.spread(nodes, _equally_loud(targets, walk.degrees[nodes], p), p)
+    elif targets.shape[1] == 2:  # the second minimizer mirrors the first
         first, gap = spreader.spread(nodes, targets[:, :1], p)
-        scores = np.hstack([first, 1 - first])
+        scores = np.hstack([first, (not is_poisson) - first])
     else:
         scores, gap = spreader.spread(nodes, targets, p)
-    return decide(rule, spreader.graph, scores, nodes, targets, spreader.keeps_labels), gap
+    return decision.from_potentials(scores) if is_poisson else decision.from_minimizers(scores), gap
+
+
+def _equally_loud(targets: Floats, degrees: Floats, p: float) -> Floats:
+    """Give a class's labels heights, of mean 1, at which a hub and a leaf send out about the same flow."""
+    loudness = (degrees / np.median(degrees)).clip(1 / _MOST_LOUDNESS, _MOST_LOUDNESS)
+    heights = targets / loudness[:, None] ** (1 / max(as_p(p) - 1, 1))
+    return heights * targets.sum(axis=0) / np.maximum(heights.sum(axis=0), TINY)

@@ -11,7 +11,7 @@ from cvxplap.arrays import Floats, Indices, as_count, as_number, tolerates_under
 from cvxplap.graphs import Graph
 from cvxplap.learn.neighborhoods import Neighborhoods, is_graph, read_data, read_graph
 from cvxplap.learn.replicator import peel
-from cvxplap.learn.rules import affinity_matrix
+from cvxplap.learn.walks import affinity_matrix
 from cvxplap.models.model import read_values
 
 

@@ -134,31 +134,17 @@ def _check_same(graph: Graph, fitted: Graph) -> None:
 class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
     """Semi-supervised p-Laplacian classification, each class against the rest on one graph.
 
-    X is a table of points, dense or sparse; a `Graph`; a networkx graph; or a weight matrix.
+    X is a table of points, dense or sparse; a `Graph`; a networkx graph; or a square matrix.
     y holds a class or the marker for each point, or is {node: class}.
 
     Parameters
     ----------
-    p : float, list of floats or "cv"
-        From a list, or for "cv" from 1.5, 2, 3, 4 and 8, p is chosen by cross-validation on the labels.
-    model : "constrained", "penalized" or "improved"
-    rule : "auto", "mass" or "argmax"
-        The decision rule: see `classify`.
-    k : int, optional
-        The number of neighbours: by default 15, or √n for a small table.
+    p, model, rule, class_prior, k, metric, symmetrize, unlabeled, cv, tol
+        As for `classify`. With metric="precomputed", `predict` takes the distances to the fitted points.
     affinity : "knn" or "precomputed"
         With "precomputed", `fit` takes the weight matrix, and `predict` the weights to its nodes.
-    symmetrize : "mean", "max" or "min", optional
-        How to merge the two directions of a weight matrix or a directed graph.
-    unlabeled : any value
-        The marker of unlabeled points in y, beside NaN and None. Pass None if −1 is a class. "auto" is −1,
-        unless y holds only −1 and 1 and either has missing values too, or many 1s (five, and 25%).
     model_options : dict, optional
         The model's other arguments, such as {"lam": 10}.
-    cv : int
-        The number of folds for choosing p.
-    tol : float
-        The relative gap of each solve.
 
     Attributes
     ----------
@@ -170,6 +156,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         The points that no label reaches. They follow the nearest reached point or, on a graph without
         points, the shares of the classes among the labels.
     graph_ : Graph
+    metric_ : how the rows were compared, or None if a graph was given
     p_ : float
     cv_errors_ : {p: Brier score on hidden labels}, empty unless p was chosen
     """
@@ -180,6 +167,7 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         *,
         model: str = "constrained",
         rule: str = "auto",
+        class_prior: Any = None,
         k: int | None = None,
         metric: str = "auto",
         affinity: str = "knn",
@@ -189,7 +177,8 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         cv: int = 5,
         tol: float = classification.DEFAULT_TOL,
     ) -> None:
-        self.p, self.model, self.rule, self.unlabeled = p, model, rule, unlabeled
+        self.p, self.model, self.rule = p, model, rule
+        self.class_prior, self.unlabeled = class_prior, unlabeled
         self.k, self.metric, self.affinity, self.symmetrize = k, metric, affinity, symmetrize
         self.model_options, self.cv, self.tol = model_options, cv, tol
 
@@ -201,21 +190,32 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
         marker = class_marker(y if isinstance(y, Mapping) else entries, self.unlabeled)
         nodes, classes, codes = read_classes(spreader.graph, entries, marker)
         check_classification_targets(np.repeat(classes, 2))  # once each, it would take them for measurements
-        result = classification.classify_with(spreader, nodes, classes, codes, self.p, self.rule, self.cv)
+        result = classification.classify_with(
+            spreader, nodes, classes, codes, self.p, self.rule, self.class_prior, self.cv
+        )
         self.classes_, self.unlabeled_ = classes, marker
-        self.transduction_, self.label_distributions_ = result.labels, result.probabilities
-        self._keep(result, spreader, np.bincount(codes) / len(codes))
+        self.transduction_, self._result = result.labels, result
+        self._keep(result, spreader, np.r_[np.bincount(codes) / len(codes), 1])
         return self
 
-    @tolerates_underflow
-    def predict_proba(self, X: Any) -> Floats:
-        """Return each row's class probabilities: a weighted mean over its nearest fitted points."""
+    @property
+    def label_distributions_(self) -> Floats:
+        return self._result.probabilities
+
+    def _weights(self, X: Any) -> tuple[Floats, Floats]:
+        """Return the class weights around each row, and the share of them that was given."""
         check_is_fitted(self)
-        return self._carry(self.label_distributions_, X).clip(0, 1)  # a mean of ones may round up
+        carried = self._carry(np.c_[self._result.weights, self._result.is_given], X)
+        return carried[:, :-1].clip(0, 1), carried[:, -1].clip(0, 1)  # a mean of ones may round up
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each row's class probabilities, from a weighted mean over its nearest fitted points."""
+        weights, given = self._weights(X)
+        return self._result.calibrated(weights, given)
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each row's most probable class."""
-        winners = self.predict_proba(X).argmax(axis=1)
+        winners = self._weights(X)[0].argmax(axis=1)
         return self.classes_[winners]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -233,8 +233,8 @@ class PLaplaceClassifier(ClassifierMixin, _GraphEstimator):
 class PLaplaceRegressor(RegressorMixin, _GraphEstimator):
     """Semi-supervised regression by p-Laplacian regularization. NaN marks the unlabeled points in y.
 
-    The parameters are those of `PLaplaceClassifier`, and so are the attributes `transduction_`, `unreached_`,
-    `graph_`, `p_` and `cv_errors_` (mean squared errors). Points are joined as by `Graph.from_neighbors`.
+    The parameters are those of `regress` and of `PLaplaceClassifier`. So are the attributes `transduction_`,
+    `unreached_`, `graph_`, `metric_`, `p_` and `cv_errors_` (mean squared errors).
     """
 
     def __init__(

@@ -130,6 +130,7 @@ def _with_fewest_hubs(rows: Any, k: int | None) -> Neighborhoods:
     plain = Neighborhoods(Points(rows), k)
     if plain.hubness <= _HUBNESS:
         return plain
+    rows = rows.toarray() if sp.issparse(rows) and 10 * rows.nnz > math.prod(rows.shape) else rows
     angular = Neighborhoods(by_angle(rows, None if sp.issparse(rows) else rows.mean(axis=0)), k)
     return angular if angular.hubness - 1 < (plain.hubness - 1) / 2 else plain
 

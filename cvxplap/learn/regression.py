@@ -11,7 +11,7 @@ import numpy as np
 from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.learn.neighborhoods import Neighborhoods, read_data
 from cvxplap.learn.spreading import Fit, Spreader, choose_p
-from cvxplap.learn.targets import check_keys, read_quantities
+from cvxplap.learn.targets import check_keys, in_dealing_order, read_quantities
 from cvxplap.models import Labels
 from cvxplap.models.graph_energy import as_p
 from cvxplap.models.model import as_exponent
@@ -90,13 +90,13 @@ def regress_with(spreader: Spreader, labels: Labels, p: Any, cv: int) -> Regress
         raise ValueError(
             "model must be 'constrained', 'penalized' or 'improved': Poisson learning finds classes."
         )
-    nodes, column = labels.nodes, labels.values[:, None]
+    spreader, nodes, column = spreader.by_node(labels.nodes), labels.nodes, labels.values[:, None]
     spreader_at: Callable[[float], Spreader] = partial(_in_units, spreader, float(np.ptp(column)) or 1.0)
 
     def predict(nodes: Any, column: Floats, p: float) -> tuple[Floats, float]:
         return spreader.predict(spreader_at(p).spread, nodes, column, p)
 
-    p, errors = choose_p(p, predict, nodes, column, np.argsort(labels.values, kind="stable"), cv)
+    p, errors = choose_p(p, predict, nodes, column, in_dealing_order(labels.values), cv)
     values, gap = predict(nodes, column, p)
     return Regression(spreader_at(p), labels, spreader.warn_unreached(nodes), p, gap, errors, values[:, 0])
 

@@ -4,40 +4,156 @@ With few labels a minimizer is nearly constant, at a level that says more about 
 happen to sit than about any other node. A good rule takes that level out.
 """
 
-import numpy as np
-import scipy.sparse as sp
+from dataclasses import dataclass
+from functools import cached_property
 
-from cvxplap.arrays import Floats, Indices
-from cvxplap.graphs import Graph
+import numpy as np
+from scipy.special import softmax
+
+from cvxplap.arrays import Floats, Indices, Mask
+from cvxplap.learn import priors
+from cvxplap.learn.walks import TINY, Walk
 
 RULES = ("auto", "mass", "argmax")
 _VOTING_STEPS = 12
 _MASS_SHARE = 0.05  # orders the nodes on which the vote is unanimous
-_TINY = 1e-100
+_OWN_HEIGHT = (
+    0.25  # of a class's mean excess on its own ground, which it gives up as a tight class stands higher
+)
+_SHARPNESS = 8.0  # of a node's ballot in its damped excess
 
 
-def decide(rule: str, graph: Graph, scores: Floats, nodes: Indices, targets: Floats, exact: bool) -> Floats:
-    """Return (n, classes) probabilities. `targets` is one-hot on `nodes`, which keep it if `exact`."""
-    scores = scores.clip(0, 1)
-    if rule == "argmax":
-        return normalized(scores)
-    walk, degrees = random_walk(graph)
-    levels = np.maximum(_component_means(graph, degrees, scores), _TINY)
-    by_mass = normalized(scores / levels)
-    if rule == "mass":
-        return by_mass
-    parts, classes, held = graph.components, targets.shape[1], nodes if exact else nodes[:0]
-    counts = np.zeros((parts.max() + 1, classes))
-    np.add.at(counts, parts[nodes], targets)
-    excess = _excess(graph, degrees, scores, levels, counts)
-    if exact:
-        excess[nodes] = np.where(targets == targets.max(axis=1, keepdims=True), 1, -np.inf)
-    priors = _priors(counts, _tally(graph, excess.argmax(axis=1), classes))
-    winners = (excess * priors[parts]).argmax(axis=1)
-    # A class that won more nodes than its prior suggests has a lighter vote.
-    weights = np.sqrt(priors / _tally(graph, winners, classes))[parts]
-    votes = _vote(walk, weights * (winners[:, None] == np.arange(classes)), held)
-    return (1 - _MASS_SHARE) * normalized(votes) + _MASS_SHARE * by_mass
+@dataclass(frozen=True)
+class Decision:
+    """A rule, for labels that are rows of `targets` on the `nodes`, and that are imposed if `is_exact`.
+
+    `is_network` says that many edges join different classes, as they do in networks and among texts.
+    `shares` are the classes' sizes, if the user knows them.
+    """
+
+    rule: str
+    walk: Walk
+    nodes: Indices
+    targets: Floats
+    is_exact: bool
+    is_network: bool
+    shares: Floats | None
+
+    def from_minimizers(self, scores: Floats) -> Floats:
+        """Return (n, classes) weights, whose rows sum to 1, given each class's minimizer."""
+        scores = scores.clip(0, None if self.is_network else 1)
+        if self.rule == "argmax":
+            return self._with_shares(normalized(scores))
+        levels = np.maximum(self.walk.means(scores), TINY)
+        by_mass = normalized(scores / levels)
+        if self.rule == "mass":
+            return self._with_shares(by_mass)
+        votes = self._vote(self._ballots(self._excess(scores, levels)))
+        return self._with_shares((1 - _MASS_SHARE) * normalized(votes) + _MASS_SHARE * by_mass)
+
+    def from_potentials(self, potentials: Floats) -> Floats:
+        """Return weights in the order of Poisson learning's solutions."""
+        damped = self._damped(np.where(self._counts[self.walk.parts] > 0, potentials, -np.inf))
+        if self.shares is not None:
+            damped = priors.to_shares(damped, self.shares, self._reached)
+        return _softmax(damped)
+
+    @cached_property
+    def _counts(self) -> Floats:
+        """The number of labels of each class in each component."""
+        counts = np.zeros((self.walk.parts.max() + 1, self.targets.shape[1]))
+        np.add.at(counts, self.walk.parts[self.nodes], self.targets)
+        return counts
+
+    @property
+    def _reached(self) -> Mask:
+        return self._counts.sum(axis=1)[self.walk.parts] > 0
+
+    def _excess(self, scores: Floats, levels: Floats) -> Floats:
+        """Return the scores above their levels, on a scale that does not grow with a class's number of labels.
+
+        The levels go wholly where the scores are flat or rest on one label a class, else partly. Both a level
+        and the rise above it grow with the labels. Dividing by the level alone would favour small classes.
+        """
+        walk, counts = self.walk, self._counts
+        support = 1 - np.count_nonzero(counts, axis=1) / np.maximum(counts.sum(axis=1), 1)
+        variances = walk.means(np.sum((scores - levels) ** 2, axis=1))
+        contrast = variances / np.maximum(
+            np.sum(levels * (1 - levels), axis=1), TINY
+        )  # 1 for scores of 0 and 1
+        kept, counts = (contrast * support[walk.parts]).clip(0, 1)[:, None], counts[walk.parts]
+        scales = levels if self.is_network else np.sqrt(np.maximum(counts, TINY) * levels)
+        excess = (scores - levels) / scales
+        if self.is_network:
+            excess = self._about_robust_levels(excess)
+        return np.where(counts > 0, excess + kept * levels / scales, -np.inf)
+
+    def _about_robust_levels(self, excess: Floats) -> Floats:
+        """A label in a remote corner raises a peak there, and with it the mean. The mean of arsinh hardly moves."""
+        width, parts = self._width(excess), self.walk.parts
+        excess, means = excess / width, self.walk.averages(np.sqrt(self.walk.degrees))
+        shift = (means @ np.arcsinh(excess)) / (means @ (1 + excess**2) ** -0.5)  # a step of Newton's method
+        return (excess - shift[parts]) * width
+
+    def _width(self, excess: Floats) -> Floats:
+        sizes = np.abs(np.where(excess > -np.inf, excess, 0)).mean(axis=1, keepdims=True)
+        return (self.walk.averages(np.ones(len(excess))) @ sizes)[self.walk.parts] + TINY
+
+    def _damped(self, excess: Floats) -> Floats:
+        return np.arcsinh(excess / self._width(excess))
+
+    def _ballots(self, excess: Floats) -> Floats:
+        """Return each node's vote. A class that won more nodes than its prior suggests has a lighter one."""
+        parts, classes = self.walk.parts, np.arange(excess.shape[1])
+        if self.shares is None:
+            expected = priors.from_label_counts(
+                self._counts, self._tally(self._pinned(excess).argmax(axis=1))
+            )
+            excess = excess * expected[parts]
+        if self.is_network:
+            excess = self._damped(excess)
+            own = (excess.argmax(axis=1)[:, None] == classes) & (excess > -np.inf)
+            excess -= _OWN_HEIGHT * np.sum(excess, axis=0, where=own) / own.sum(axis=0).clip(1)
+        excess = self._pinned(excess)
+        if self.shares is not None:
+            expected, excess = self.shares, priors.to_shares(excess, self.shares, self._reached)
+        if self.is_network:
+            return _softmax(_SHARPNESS * excess)
+        winners = excess.argmax(axis=1)
+        return np.sqrt(expected / self._tally(winners))[parts] * (winners[:, None] == classes)
+
+    def _pinned(self, excess: Floats) -> Floats:
+        if self.is_exact:
+            excess[self.nodes] = np.where(self.targets == self.targets.max(axis=1, keepdims=True), 1, -np.inf)
+        return excess
+
+    def _tally(self, winners: Indices) -> Floats:
+        """Count each class's nodes in each component, at least 1."""
+        parts, classes = self.walk.parts, self.targets.shape[1]
+        cells = np.bincount(parts * classes + winners, minlength=(parts.max() + 1) * classes)
+        return cells.clip(1.0).reshape(-1, classes)
+
+    def _vote(self, votes: Floats) -> Floats:
+        """Average the votes over short walks, which stop at the imposed labels."""
+        held = self.nodes if self.is_exact else self.nodes[:0]
+        held_votes, ballots = votes[held], votes
+        for _ in range(_VOTING_STEPS):
+            votes = self.walk.steps @ votes
+            votes[held] = held_votes
+        return self._unmixed(votes, ballots) if self.is_network else votes
+
+    def _unmixed(self, votes: Floats, ballots: Floats) -> Floats:
+        """Take out what walks that have forgotten their start contribute: on a small world, the majority would win."""
+        overall = self.walk.means(votes)
+        before, after = (self.walk.means(np.square(part - overall).sum(axis=1)) for part in (ballots, votes))
+        forgotten = (1 - np.sqrt(after / (before + TINY))).clip(0, 1) ** 2
+        return (votes - forgotten[:, None] * overall).clip(0)
+
+    def _with_shares(self, weights: Floats) -> Floats:
+        if self.shares is None:
+            return weights
+        with np.errstate(divide="ignore"):
+            return _softmax(priors.to_shares(self._pinned(np.log(weights)), self.shares, self._reached))
 
 
 def normalized(weights: Floats) -> Floats:
@@ -46,72 +162,6 @@ def normalized(weights: Floats) -> Floats:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def affinity_matrix(graph: Graph) -> sp.csr_array:
-    """Return the symmetric weight matrix, scaled so that its largest entry is 1."""
-    weights = graph.affinities / graph.affinities.max(initial=0)
-    upper = sp.csr_array((weights, (graph.heads, graph.tails)), shape=(graph.n, graph.n))
-    return upper + upper.T
-
-
-def random_walk(graph: Graph) -> tuple[sp.csr_array, Floats]:
-    """Return the walk's transition matrix and the degrees. A light loop keeps it still on a lone node."""
-    matrix = affinity_matrix(graph)
-    loops = 0.05 * matrix.sum(axis=1) + _TINY  # and stops it from swinging between two sides
-    walk = matrix + sp.diags_array(loops, format="csr")
-    degrees = walk.sum(axis=1)
-    walk.data /= np.repeat(degrees, np.diff(walk.indptr))
-    return walk, degrees
-
-
-def _component_means(graph: Graph, degrees: Floats, scores: Floats) -> Floats:
-    parts = graph.components
-    shares = degrees / np.bincount(parts, degrees)[parts]
-    return (sp.csr_array((shares, (parts, np.arange(graph.n)))) @ scores)[parts]
-
-
-def _excess(graph: Graph, degrees: Floats, scores: Floats, levels: Floats, counts: Floats) -> Floats:
-    """Return the scores above their levels, on a scale that does not grow with a class's number of labels.
-
-    The levels go wholly where the scores are flat or rest on one label a class, else partly. Both a level
-    and the rise above it grow with the labels. Dividing by the level alone would favour small classes.
-    """
-    parts = graph.components
-    support = 1 - np.count_nonzero(counts, axis=1) / np.maximum(counts.sum(axis=1), 1)
-    variances = _component_means(graph, degrees, np.sum((scores - levels) ** 2, axis=1))
-    contrast = variances / np.maximum(np.sum(levels * (1 - levels), axis=1), _TINY)  # 1 for scores of 0 and 1
-    kept = (contrast * support[parts]).clip(0, 1)
-    excess, scales = scores - (1 - kept[:, None]) * levels, np.sqrt(counts[parts] * levels)
-    return np.divide(excess, scales, out=np.full_like(excess, -np.inf), where=scales > 0)
-
-
-def _tally(graph: Graph, winners: Indices, classes: int) -> Floats:
-    """Count each class's nodes in each component, at least 1."""
-    cells = (graph.components.max() + 1) * classes
-    return np.bincount(graph.components * classes + winners, minlength=cells).clip(1.0).reshape(-1, classes)
-
-
-def _priors(counts: Floats, sizes: Floats) -> Floats:
-    """Raise the label counts to a power: 1 if they follow the classes' sizes, 0 if they are unrelated.
-
-    Random labels tell how large the classes are, and chosen ones do not. The power is the slope of log size
-    on log count, shrunk unless the fit is close. It is doubled since sizes found without priors are too even.
-    """
-    present = counts > 0
-
-    def centred_logs(table: Floats) -> Floats:
-        logs = np.log(np.where(present, table, 1))
-        return present * (logs - logs.sum(axis=1, keepdims=True) / present.sum(axis=1, keepdims=True).clip(1))
-
-    x, y = centred_logs(counts), centred_logs(sizes)
-    xx, xy, yy = (np.sum(product, axis=1, keepdims=True) for product in (x * x, x * y, y * y))
-    slope, r_squared = xy / (xx + _TINY), xy**2 / (xx * yy + _TINY)
-    return np.where(present, counts, 1) ** ((2 * slope).clip(0, 1) * r_squared**2)
-
-
-def _vote(walk: sp.csr_array, votes: Floats, held: Indices) -> Floats:
-    """Average the votes over short walks, which stop at the `held` nodes."""
-    held_votes = votes[held]
-    for _ in range(_VOTING_STEPS):
-        votes = walk @ votes
-        votes[held] = held_votes
-    return votes
+def _softmax(scores: Floats) -> Floats:
+    """As SciPy's, but a row of −inf becomes uniform."""
+    return softmax(np.maximum(scores, -1e300), axis=1)

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from cvxplap.arrays import Indices, as_count
-from cvxplap.learn.targets import as_entries, class_marker, find_labeled, plain
+from cvxplap.learn.targets import as_entries, class_marker, find_labeled, in_dealing_order, plain
 
 
 class LabeledKFold(BaseCrossValidator):
@@ -35,13 +34,12 @@ class LabeledKFold(BaseCrossValidator):
             raise ValueError("LabeledKFold needs y, to see which rows are labeled.")
         entries = as_entries(y).ravel()
         rows = find_labeled(entries, class_marker(entries, self.unlabeled))
-        values, codes, counts = np.unique(plain(entries[rows]), return_inverse=True, return_counts=True)
-        has_company = counts[codes] > 1
-        are_classes = values.dtype.kind not in "iuf" or (
-            (values % 1 == 0).all() and 2 * has_company.sum() > len(rows)
+        labels = plain(entries[rows])
+        repeated = in_dealing_order(labels, spare_only_labels=True)
+        are_classes = labels.dtype.kind not in "iuf" or (
+            (labels % 1 == 0).all() and 2 * len(repeated) > len(rows)
         )
-        order = np.argsort(codes, kind="stable")
-        testable = rows[order[has_company[order]] if are_classes else order]
+        testable = rows[repeated if are_classes else in_dealing_order(labels)]
         if len(testable) < self.n_splits:
             raise ValueError(f"n_splits is {self.n_splits}, but only {len(testable)} labels can be tested.")
         return (testable[fold :: self.n_splits] for fold in range(self.n_splits))

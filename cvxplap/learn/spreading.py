@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from tqdm import tqdm
@@ -50,6 +50,15 @@ class Spreader:
     def keeps_labels(self) -> bool:
         """Whether each labeled point is to keep its label."""
         return self.model != "penalized"
+
+    def by_node(self, nodes: Indices) -> Self:
+        """Attach a λ for each label to its node, so that it outlasts the hiding of other labels."""
+        options = dict(self.options or {})
+        if np.ndim(lam := options.get("lam", 1)) != 1 or len(lam) != len(nodes):
+            return self
+        by_node = np.ones(self.graph.n)
+        by_node[nodes] = lam
+        return replace(self, options=options | {"lam": by_node})
 
     def model_of(self, labels: Labels, p: float) -> GraphModel:
         """Return the model with these labels."""
@@ -174,6 +183,11 @@ class Fit:
         return f"{len(self.labeled):,} labels, {self.unreached.sum():,} unreached, p={self.p:g}"
 
 
+def when_hidden(predict: Spread, nodes: Indices, columns: Floats, hidden: Indices, p: float) -> Floats:
+    """Return what the rows `hidden` of the labels get from the other labels."""
+    return predict(np.delete(nodes, hidden), np.delete(columns, hidden, axis=0), p)[0][nodes[hidden]]
+
+
 def choose_p(
     p: Any,
     predict: Spread,
@@ -203,6 +217,6 @@ def choose_p(
     for fold in tqdm(range(folds), desc="Choosing p", delay=2, leave=False):
         hidden = testable[fold::folds]
         for candidate in errors:
-            values, _ = predict(np.delete(nodes, hidden), np.delete(columns, hidden, axis=0), candidate)
-            errors[candidate] += float(np.sum((values[nodes[hidden]] - columns[hidden]) ** 2)) / len(testable)
+            misses = when_hidden(predict, nodes, columns, hidden, candidate) - columns[hidden]
+            errors[candidate] += float(np.sum(misses**2)) / len(testable)
     return min(errors, key=errors.__getitem__), errors

@@ -12,7 +12,7 @@ from cvxplap.arrays import Floats, Indices, as_count, tolerates_underflow
 from cvxplap.graphs import Graph
 from cvxplap.learn.dominant import DominantSets, dominant_sets, named
 from cvxplap.learn.neighborhoods import find_neighborhoods, is_graph, read_graph
-from cvxplap.learn.rules import affinity_matrix
+from cvxplap.learn.walks import affinity_matrix
 
 _MAX_CELLS = 1000  # diffusion between the cells is dense
 _MAX_DOUBLINGS = 12

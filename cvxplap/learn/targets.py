@@ -145,3 +145,10 @@ def read_classes(graph: Graph, labels: Any, unlabeled: Any) -> tuple[Indices, np
             f"The classes mix {' and '.join(kinds)}. If one marks unlabeled points, pass it as unlabeled=."
         ) from None
     return nodes, classes, codes
+
+
+def in_dealing_order(labels: np.ndarray, spare_only_labels: bool = False) -> Indices:
+    """Return the places of the labels, sorted so that folds which take them in turn come out alike."""
+    _, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    order = np.argsort(codes, kind="stable")
+    return order[counts[codes[order]] > spare_only_labels]

@@ -12,7 +12,7 @@ from cvxplap.graphs.metrics import directions, is_empty, unit_rows
 _FEWEST_WORDS = 100
 _MOST_FILLED = 0.1
 _TOPICS = 50
-_POWER_STEPS = 3
+_POWER_STEPS = 2
 
 
 def is_bag_of_words(rows: Any) -> bool:

@@ -1,0 +1,37 @@
+"""The random walk on a graph."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats
+from cvxplap.graphs import Graph
+
+TINY = 1e-100
+_LOOP = 0.05  # keeps the walk from swinging between two sides
+
+
+def affinity_matrix(graph: Graph) -> sp.csr_array:
+    """Return the symmetric weight matrix, scaled so that its largest entry is 1."""
+    weights = graph.affinities / graph.affinities.max(initial=0)
+    upper = sp.csr_array((weights, (graph.heads, graph.tails)), shape=(graph.n, graph.n))
+    return upper + upper.T
+
+
+class Walk:
+    """The transition matrix `steps`, the `degrees`, and each node's component in `parts`."""
+
+    def __init__(self, graph: Graph) -> None:
+        matrix = affinity_matrix(graph)
+        self.steps = matrix + sp.diags_array(_LOOP * matrix.sum(axis=1) + TINY, format="csr")
+        self.degrees, self.parts = self.steps.sum(axis=1), graph.components
+        self.steps.data /= np.repeat(self.degrees, np.diff(self.steps.indptr))
+
+    def averages(self, weights: Floats) -> sp.csr_array:
+        """Return the matrix that takes the weighted mean over each component."""
+        shares = weights / np.bincount(self.parts, weights)[self.parts]
+        n = len(shares)
+        return sp.csc_array((shares, self.parts, np.arange(n + 1)), shape=(self.parts.max() + 1, n)).tocsr()
+
+    def means(self, values: Floats) -> Floats:
+        """Return, at each node, the degree-weighted mean over its component."""
+        return (self.averages(self.degrees) @ values)[self.parts]

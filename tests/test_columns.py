@@ -40,6 +40,14 @@ def test_columns_that_matter_only_together_stay():
     assert choose_columns(points, labels, classes=False).kept.tolist() == [True, True, False]
 
 
+def test_pixels_and_words_all_stay_but_a_code_among_them_goes():
+    rng, (pixels, digit) = np.random.default_rng(0), datasets.load_digits(return_X_y=True)
+    for table in (pixels, rng.poisson(0.05, (len(digit), 200))):
+        points = np.c_[table, NOISES["zip"](rng, len(digit))]
+        reading = choose_columns(points, few(digit, rng), classes=True)
+        assert reading.kept[:-1].all() and not reading.kept[-1] and not reading.standardize
+
+
 def test_the_labels_choose_the_units():
     points = np.random.default_rng(0).random((400, 2)) * [30, 1]
     for field, standardize in ((np.sin(points[:, 0]) + points[:, 1], False), (points @ [1 / 30, 1], True)):

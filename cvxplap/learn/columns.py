@@ -76,6 +76,8 @@ def choose_columns(points: Floats, labels: Floats, classes: bool, drop: str = "a
     is_word = (rows == 0).any(axis=0)
     if not varies.any() or is_bag_of_words(rows[:, is_word]):  # the learners weigh words themselves
         return Reading(~strays & (is_word | ~doubtful), False, counting)
+    if len(spreads) > _MOST_COMPARED:  # only a column that outweighs the useful ones can do harm
+        doubtful &= strays | (spreads > spreads[~doubtful & ~strays].max(initial=0))
     merit = _judge(rows, members if classes else known[:, None], spreads, varies & ~strays)
     kept = max(varies & ~strays, varies & ~strays & ~(doubtful & (chances > _SILENT)), key=merit)
     for column in sorted(np.flatnonzero(doubtful), key=lambda column: -spreads[column])[:_MOST_TRIALS]:

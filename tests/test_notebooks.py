@@ -27,9 +27,18 @@ def count_pictures(notebook):
     return sum("image/png" in output.get("data", {}) for output in outputs(notebook))
 
 
-def test_the_index_lists_all_eight():
+def test_the_index_lists_all_in_order():
     listed = re.findall(r"\]\((\S+\.ipynb)\)", (FOLDER / "README.md").read_text("utf-8"))
-    assert listed == [path.name for path in NOTEBOOKS] and len(listed) == 8
+    assert listed == [path.name for path in NOTEBOOKS]
+    for number, path in enumerate(NOTEBOOKS, 1):
+        assert nbformat.read(path, as_version=4).cells[0].source.startswith(f"# {number}. ")
+
+
+@each_notebook
+def test_links_lead_to_the_notebook_that_they_name(path):
+    for text, target in re.findall(r"\[([^]]+)\]\(([\w./-]+\.\w+)\)", path.read_text("utf-8")):
+        assert (FOLDER / target).exists()
+        assert re.findall(r"(?i)notebook (\d+)", text) in ([], [target[:2].lstrip("0")])
 
 
 @each_notebook

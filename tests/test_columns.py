@@ -40,6 +40,14 @@ def test_columns_that_matter_only_together_stay():
     assert choose_columns(points, labels, classes=False).kept.tolist() == [True, True, False]
 
 
+def test_the_axes_of_a_grid_are_not_taken_for_codes():
+    rng = np.random.default_rng(0)
+    points = np.c_[rng.integers(0, 40, (600, 2)), rng.random((600, 2))]
+    labels = np.where(np.arange(600) < 150, np.sin(np.pi * points[:, :2] / 20).prod(axis=1), np.nan)
+    reading = choose_columns(points, labels, classes=False)
+    assert reading.kept[:2].all() and not reading.standardize  # in these units, the noise does no harm
+
+
 def test_pixels_and_words_all_stay_but_a_code_among_them_goes():
     rng, (pixels, digit) = np.random.default_rng(0), datasets.load_digits(return_X_y=True)
     for table in (pixels, rng.poisson(0.05, (len(digit), 200))):

@@ -78,8 +78,9 @@ def choose_columns(points: Floats, labels: Floats, classes: bool, drop: str = "a
         return Reading(~strays & (is_word | ~doubtful), False, counting)
     if len(spreads) > _MOST_COMPARED:  # only a column that outweighs the useful ones can do harm
         doubtful &= strays | (spreads > spreads[~doubtful & ~strays].max(initial=0))
-    merit = _judge(rows, members if classes else known[:, None], spreads, varies & ~strays)
-    kept = max(varies & ~strays, varies & ~strays & ~(doubtful & (chances > _SILENT)), key=merit)
+    usual = varies & ~strays
+    merit = _judge(rows, members if classes else known[:, None], spreads, usual)
+    kept = max(usual, usual & ~(doubtful & (chances > _SILENT)), usual | strays & ~counting, key=merit)
     for column in sorted(np.flatnonzero(doubtful), key=lambda column: -spreads[column])[:_MOST_TRIALS]:
         kept = max(kept, kept ^ (np.arange(len(kept)) == column), key=merit)
     return Reading(kept | ~varies, merit(kept)[1], counting)

@@ -15,7 +15,9 @@ from cvxplap.learn import priors
 from cvxplap.learn.walks import TINY, Walk
 
 RULES = ("auto", "mass", "argmax")
-_VOTING_STEPS = 12
+_VOTING_STEPS, _NETWORK_STEPS = 12, 18
+_STRIDE = 2  # steps between two looks at the variance
+_MIXED = 0.12  # of the ballots' variance: with less left, further steps only lose the classes
 _MASS_SHARE = 0.05  # orders the nodes on which the vote is unanimous
 _OWN_HEIGHT = (
     0.25  # of a class's mean excess on its own ground, which it gives up as a tight class stands higher
@@ -77,8 +79,7 @@ class Decision:
         """
         walk, counts = self.walk, self._counts
         support = 1 - np.count_nonzero(counts, axis=1) / np.maximum(counts.sum(axis=1), 1)
-        variances = walk.means(np.sum((scores - levels) ** 2, axis=1))
-        contrast = variances / np.maximum(
+        contrast = walk.variances(scores) / np.maximum(
             np.sum(levels * (1 - levels), axis=1), TINY
         )  # 1 for scores of 0 and 1
         kept, counts = (contrast * support[walk.parts]).clip(0, 1)[:, None], counts[walk.parts]
@@ -90,20 +91,22 @@ class Decision:
 
     def _about_robust_levels(self, excess: Floats) -> Floats:
         """A label in a remote corner raises a peak there, and with it the mean. The mean of arsinh hardly moves."""
-        width, parts = self._width(excess), self.walk.parts
-        excess, means = excess / width, self.walk.averages(np.sqrt(self.walk.degrees))
-        shift = (means @ np.arcsinh(excess)) / (means @ (1 + excess**2) ** -0.5)  # a step of Newton's method
-        return (excess - shift[parts]) * width
+        width, means = self._width(excess), self.walk.plain_means
+        heights = excess / width
+        return excess - width * means(np.arcsinh(heights)) / means(
+            1 / np.sqrt(1 + heights**2)
+        )  # one Newton step
 
     def _width(self, excess: Floats) -> Floats:
-        sizes = np.abs(np.where(excess > -np.inf, excess, 0)).mean(axis=1, keepdims=True)
-        return (self.walk.averages(np.ones(len(excess))) @ sizes)[self.walk.parts] + TINY
+        return (
+            self.walk.plain_means(np.abs(np.nan_to_num(excess, neginf=0)).mean(axis=1, keepdims=True)) + TINY
+        )
 
     def _damped(self, excess: Floats) -> Floats:
         return np.arcsinh(excess / self._width(excess))
 
     def _ballots(self, excess: Floats) -> Floats:
-        """Return each node's vote. A class that won more nodes than its prior suggests has a lighter one."""
+        """Return each node's vote. Off networks, it is lighter for a class that won more than its prior suggests."""
         parts, classes = self.walk.parts, np.arange(excess.shape[1])
         if self.shares is None:
             expected = priors.from_label_counts(
@@ -133,21 +136,31 @@ class Decision:
         cells = np.bincount(parts * classes + winners, minlength=(parts.max() + 1) * classes)
         return cells.clip(1.0).reshape(-1, classes)
 
-    def _vote(self, votes: Floats) -> Floats:
-        """Average the votes over short walks, which stop at the imposed labels."""
+    def _vote(self, ballots: Floats) -> Floats:
+        """Average the ballots over short walks.
+
+        On a small world, walks soon forget their start, and the majority would win everywhere. So on a network they
+        stop in time, and what the forgetful ones contribute is taken out.
+        """
+        if not self.is_network:
+            return self._walked(ballots, _VOTING_STEPS)
+        votes, walk = ballots, self.walk
+        after = before = walk.variances(ballots) + TINY
+        for _ in range(_NETWORK_STEPS // _STRIDE):
+            after = walk.variances(votes := self._walked(votes, _STRIDE))
+            if after.sum() < _MIXED * before.sum():
+                break
+        forgotten = (1 - np.sqrt(after / before)).clip(0, 1) ** 2
+        return (votes - forgotten[:, None] * walk.means(votes)).clip(0)
+
+    def _walked(self, votes: Floats, steps: int) -> Floats:
+        """The walks stop at the imposed labels."""
         held = self.nodes if self.is_exact else self.nodes[:0]
-        held_votes, ballots = votes[held], votes
-        for _ in range(_VOTING_STEPS):
+        held_votes = votes[held]
+        for _ in range(steps):
             votes = self.walk.steps @ votes
             votes[held] = held_votes
-        return self._unmixed(votes, ballots) if self.is_network else votes
-
-    def _unmixed(self, votes: Floats, ballots: Floats) -> Floats:
-        """Take out what walks that have forgotten their start contribute: on a small world, the majority would win."""
-        overall = self.walk.means(votes)
-        before, after = (self.walk.means(np.square(part - overall).sum(axis=1)) for part in (ballots, votes))
-        forgotten = (1 - np.sqrt(after / (before + TINY))).clip(0, 1) ** 2
-        return (votes - forgotten[:, None] * overall).clip(0)
+        return votes
 
     def _with_shares(self, weights: Floats) -> Floats:
         if self.shares is None:

@@ -25,13 +25,21 @@ class Walk:
         self.steps = matrix + sp.diags_array(_LOOP * matrix.sum(axis=1) + TINY, format="csr")
         self.degrees, self.parts = self.steps.sum(axis=1), graph.components
         self.steps.data /= np.repeat(self.degrees, np.diff(self.steps.indptr))
+        self._by_degree, self._by_node = self._averages(self.degrees), self._averages(np.ones(graph.n))
 
-    def averages(self, weights: Floats) -> sp.csr_array:
-        """Return the matrix that takes the weighted mean over each component."""
-        shares = weights / np.bincount(self.parts, weights)[self.parts]
-        n = len(shares)
+    def _averages(self, weights: Floats) -> sp.csr_array:
+        shares, n = weights / np.bincount(self.parts, weights)[self.parts], len(weights)
         return sp.csc_array((shares, self.parts, np.arange(n + 1)), shape=(self.parts.max() + 1, n)).tocsr()
 
     def means(self, values: Floats) -> Floats:
         """Return, at each node, the degree-weighted mean over its component."""
-        return (self.averages(self.degrees) @ values)[self.parts]
+        return (self._by_degree @ values).take(self.parts, axis=0)
+
+    def plain_means(self, values: Floats) -> Floats:
+        """Return, at each node, the mean over its component."""
+        return (self._by_node @ values).take(self.parts, axis=0)
+
+    def variances(self, columns: Floats) -> Floats:
+        """Return, at each node, the sum of the columns' degree-weighted variances over its component."""
+        deviations = columns - self.means(columns)
+        return self.means(np.einsum("ij,ij->i", deviations, deviations))

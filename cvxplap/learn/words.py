@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import lu
 
 from cvxplap.arrays import Floats
 from cvxplap.graphs.metrics import directions, is_empty, unit_rows
@@ -13,6 +12,7 @@ _FEWEST_WORDS = 100
 _MOST_FILLED = 0.1
 _TOPICS = 50
 _POWER_STEPS = 2
+_ROUNDING = 1e-13
 
 
 def is_bag_of_words(rows: Any) -> bool:
@@ -62,5 +62,7 @@ def _leading_axes(rows: sp.csr_array) -> Floats:
     """Return an orthonormal basis near the leading right singular vectors, by subspace iteration."""
     axes = np.random.default_rng(0).standard_normal((rows.shape[1], min(_TOPICS, *rows.shape)))
     for _ in range(_POWER_STEPS):
-        axes = rows.T @ (rows @ lu(axes, permute_l=True)[0])
-    return np.linalg.qr(axes)[0]
+        axes = rows.T @ (rows @ axes)
+    squares, turns = np.linalg.eigh(axes.T @ axes)
+    is_real = squares > _ROUNDING * squares[-1]
+    return axes @ (turns[:, is_real] / np.sqrt(squares[is_real]))

@@ -151,3 +151,7 @@ def test_a_lambda_for_each_label_outlasts_the_calibration():
         for lam in ([1, 2, 3, 4], {0: 1, 1: 2, 8: 3, 9: 4})
     )
     assert listed.probabilities == pytest.approx(named.probabilities)
+
+
+def test_copies_of_a_row_with_two_labels_are_in_doubt():
+    assert classify([0, 0, 0, 1, 2], {0: "a", 1: "b", 4: "b"}).probabilities[2] == pytest.approx([0.5, 0.5])

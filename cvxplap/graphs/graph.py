@@ -317,11 +317,7 @@ class Graph:
 
     def flattened(self, values: Any) -> Any:
         """Turn an array in the shape of the image into one entry for each node. Anything else passes."""
-        return (
-            values.ravel()
-            if self.shape and isinstance(values, np.ndarray) and values.shape == self.shape
-            else values
-        )
+        return np.asanyarray(values).ravel() if self.shape and np.shape(values) == self.shape else values
 
     def to_networkx(self) -> Any:
         """Return a networkx graph with the edge attribute "weight" and, given points, the node attribute "pos"."""

@@ -195,7 +195,7 @@ def _class_weights(
     is_network = rule == "auto" and (space is None or space.metric == "words")
     decision = Decision(rule, walk, nodes, targets, spreader.keeps_labels, is_network, shares)
     is_poisson = spreader.model == "poisson"
-    if is_network and spreader.keeps_labels and not is_poisson:
+    if is_network and spreader.model == "constrained" and not spreader.options:
         scores, gap = spreader.spread(nodes, _equally_loud(targets, walk.degrees[nodes], p), p)
     elif targets.shape[1] == 2:  # the second minimizer mirrors the first
         first, gap = spreader.spread(nodes, targets[:, :1], p)

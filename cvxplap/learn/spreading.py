@@ -72,6 +72,8 @@ class Spreader:
         means = columns[firsts]  # plus the mean excess, so that equal labels stay exact
         np.add.at(means, places, (columns - means[places]) / counts[places, None])
         values, gap = spread(pooled, means, p)
+        if self.keeps_labels:
+            values[pooled] = means
         values = self._fill(values, nodes, columns)[originals]
         if self.keeps_labels:
             values[nodes] = columns

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import cvxplap as cl
-from cvxplap.learn import PLaplaceClassifier, classify, regress
+from cvxplap.learn import PLaplaceClassifier, classify, neighbor_graph, regress
 from cvxplap.learn.calibration import Calibration
 
 SIZES = [500, 300, 200]
@@ -155,3 +155,19 @@ def test_a_lambda_for_each_label_outlasts_the_calibration():
 
 def test_copies_of_a_row_with_two_labels_are_in_doubt():
     assert classify([0, 0, 0, 1, 2], {0: "a", 1: "b", 4: "b"}).probabilities[2] == pytest.approx([0.5, 0.5])
+
+
+def test_a_graph_of_neighbours_gets_the_same_answer_without_its_points():
+    X, y = datasets.load_digits(return_X_y=True)
+    graph, labels = neighbor_graph(X), some_of_each(y, 1)
+    assert np.array_equal(
+        classify(cl.Graph.from_matrix(graph.matrix), labels).labels, classify(X, labels).labels
+    )
+
+
+def test_the_majority_does_not_spread_over_a_small_world():
+    sizes = [300, 200, 100]
+    network = nx.random_partition_graph(sizes, 0.06, 0.012, seed=0)
+    y = np.repeat(np.arange(3), sizes)
+    labels = classify(cl.Graph.from_edges(list(network.edges)), some_of_each(y, 20)).labels
+    assert np.mean(labels == y) > 0.85 and np.mean(labels[y == 2] == 2) > 0.5

@@ -60,10 +60,24 @@ def test_balls_and_the_nearest_label_reach_across_the_seam():
         cl.Constrained(islands, {0: 1})
 
 
-def test_columns_of_zeros_change_no_weight():
+def test_columns_of_zeros_change_nothing():
     points = cube(100, 2)
     padded = cl.Graph.from_points(np.c_[points, np.zeros((100, 500))], 0.2, dimension=2)
-    assert abs(padded.matrix - cl.Graph.from_points(points, 0.2).matrix).max() == 0
+    plain = cl.Graph.from_points(points, 0.2)
+    assert abs(padded.matrix - plain.matrix).max() == 0
+    values = [cl.solve(cl.Penalized(graph, {0: 0, 1: 1}, p=3)).values for graph in (plain, padded)]
+    assert values[1] == pytest.approx(values[0], abs=1e-5)
+
+
+def test_the_energy_on_a_sphere_has_its_limit():
+    heights = 1 - (2 * np.arange(4000) + 1) / 4000  # a Fibonacci spiral, which covers it evenly
+    turns = np.sqrt(1 - heights**2) * np.exp(1j * math.pi * (3 - math.sqrt(5)) * np.arange(4000))
+    points, radii = (
+        np.c_[turns.real, turns.imag, heights],
+        np.linspace(0.2, 0.4, 9),
+    )  # one alone feels the lattice
+    energies = [cl.energy(cl.Graph.from_points(points, radius, dimension=2), heights, 4) for radius in radii]
+    assert np.mean(energies) == pytest.approx(1 / 60, rel=0.03)
 
 
 @pytest.mark.parametrize("d", [1, 2, 3, 5, 10])

@@ -164,12 +164,12 @@ def classify_with(
     testable = in_dealing_order(codes, spare_only_labels=True)
     p, errors = choose_p(p, predict, nodes, targets, testable, cv)
     weights, gap = predict(nodes, targets, p)
-    calibrate = partial(_calibration, predict, nodes, targets, testable, p) if rule == "auto" else None
+    calibrate = partial(_fit_calibration, predict, nodes, targets, testable, p) if rule == "auto" else None
     labels, unreached = Labels(nodes, codes.astype(float)), spreader.warn_unreached(nodes)
     return Classification(spreader, labels, unreached, p, gap, errors, classes, weights, calibrate)
 
 
-def _calibration(
+def _fit_calibration(
     predict: Spread, nodes: Indices, targets: Floats, testable: Indices, p: float
 ) -> Calibration:
     """Hide each third of the labels in turn, until enough have been hidden."""
@@ -192,7 +192,7 @@ def _class_weights(
     p: float,
 ) -> tuple[Floats, float]:
     space = spreader.space
-    is_network = rule == "auto" and (space is None or space.metric == "words")
+    is_network = rule == "auto" and (not walk.looks_geometric if space is None else space.metric == "words")
     decision = Decision(rule, walk, nodes, targets, spreader.keeps_labels, is_network, shares)
     is_poisson = spreader.model == "poisson"
     if is_network and spreader.model == "constrained" and not spreader.options:

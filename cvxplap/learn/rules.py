@@ -19,9 +19,7 @@ _VOTING_STEPS, _NETWORK_STEPS = 12, 18
 _STRIDE = 2  # steps between two looks at the variance
 _MIXED = 0.12  # of the ballots' variance: with less left, further steps only lose the classes
 _MASS_SHARE = 0.05  # orders the nodes on which the vote is unanimous
-_OWN_HEIGHT = (
-    0.25  # of a class's mean excess on its own ground, which it gives up as a tight class stands higher
-)
+_OWN_HEIGHT = 0.25  # a tight class stands higher, so each gives up this share of its mean excess
 _SHARPNESS = 8.0  # of a node's ballot in its damped excess
 
 
@@ -79,9 +77,8 @@ class Decision:
         """
         walk, counts = self.walk, self._counts
         support = 1 - np.count_nonzero(counts, axis=1) / np.maximum(counts.sum(axis=1), 1)
-        contrast = walk.variances(scores) / np.maximum(
-            np.sum(levels * (1 - levels), axis=1), TINY
-        )  # 1 for scores of 0 and 1
+        largest_variances = np.maximum(np.sum(levels * (1 - levels), axis=1), TINY)  # of scores 0 and 1
+        contrast = walk.variances(scores) / largest_variances
         kept, counts = (contrast * support[walk.parts]).clip(0, 1)[:, None], counts[walk.parts]
         scales = levels if self.is_network else np.sqrt(np.maximum(counts, TINY) * levels)
         excess = (scores - levels) / scales
@@ -93,14 +90,12 @@ class Decision:
         """A label in a remote corner raises a peak there, and with it the mean. The mean of arsinh hardly moves."""
         width, means = self._width(excess), self.walk.plain_means
         heights = excess / width
-        return excess - width * means(np.arcsinh(heights)) / means(
-            1 / np.sqrt(1 + heights**2)
-        )  # one Newton step
+        newton_step = means(np.arcsinh(heights)) / means(1 / np.sqrt(1 + heights**2))
+        return excess - width * newton_step
 
     def _width(self, excess: Floats) -> Floats:
-        return (
-            self.walk.plain_means(np.abs(np.nan_to_num(excess, neginf=0)).mean(axis=1, keepdims=True)) + TINY
-        )
+        sizes = np.abs(np.nan_to_num(excess, neginf=0)).mean(axis=1, keepdims=True)
+        return self.walk.plain_means(sizes) + TINY
 
     def _damped(self, excess: Floats) -> Floats:
         return np.arcsinh(excess / self._width(excess))
@@ -109,9 +104,8 @@ class Decision:
         """Return each node's vote. Off networks, it is lighter for a class that won more than its prior suggests."""
         parts, classes = self.walk.parts, np.arange(excess.shape[1])
         if self.shares is None:
-            expected = priors.from_label_counts(
-                self._counts, self._tally(self._pinned(excess).argmax(axis=1))
-            )
+            sizes = self._tally(self._pinned(excess).argmax(axis=1))
+            expected = priors.from_label_counts(self._counts, sizes)
             excess = excess * expected[parts]
         if self.is_network:
             excess = self._damped(excess)

@@ -100,6 +100,9 @@ def test_only_the_sign_of_a_set_matters():
     options, _ = known.sector(3)
     stepped = {"domain": lambda x: np.where(options["domain"](x) <= 0, -1, 5)}
     assert solved(options | stepped, 30).objective == pytest.approx(solved(options, 30).objective, rel=1e-6)
+    options, _ = known.ell()
+    flat = {"domain": lambda x: options["domain"](x).clip(0)}
+    assert solved(options | flat, 16).values == pytest.approx(solved(options, 16).values, abs=1e-9)
 
 
 def test_functions_are_read_only_where_they_apply():
@@ -180,6 +183,25 @@ def test_without_labels_the_mean_has_the_weight_of_the_degrees():
     )
     rise = quad(lambda x: math.sin(math.pi * x) / math.pi * 1.5 / (1 + x) ** 2 / (4 / 3), 0, 1)[0]
     assert -np.diff(solution.at([0, 1]))[0] == pytest.approx(rise, rel=1e-5)
+
+
+def test_a_source_must_balance_as_far_as_the_grid_can_tell():
+    def step(x):
+        return np.where(x[:, 0] < 0.313, 0.687, -0.313)
+
+    assert solved({"bounds": SQUARE, "source": step}, 20).gap <= 1e-8
+    with pytest.raises(ValueError, match=r"integrate to 0 against the density, not to 0\.01"):
+        cl.Continuum(bounds=SQUARE, source=lambda x: x[:, 0] - 0.49)
+    with pytest.raises(ValueError, match="unbounded"):
+        cl.Continuum(bounds=SQUARE, source=1, lower=0)
+
+
+def test_a_sharp_tip_keeps_its_boundary_values():
+    def wedge(x):
+        return np.max([0.1 + 0.1 * x[:, 0] - x[:, 1], x[:, 1] - 0.07 - 0.45 * x[:, 0], x[:, 0] - 0.9], axis=0)
+
+    options = {"p": 3, "bounds": SQUARE, "domain": wedge, "boundary": lambda x: x.sum(axis=1)}
+    assert error(solved(options), options["boundary"], 200_000) < 1e-5
 
 
 def test_a_small_region_makes_the_default_grid_finer():

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, as_count, as_floats, as_number, as_points, frozen, tolerates_underflow
+from cvxplap.consistency.sampling import Draw, by_rejection, generator_for
 from cvxplap.consistency.wiring import Wiring
-from cvxplap.graphs import Graph, as_kernel
+from cvxplap.graphs import as_kernel
 from cvxplap.graphs.grids import as_periodic, period_of
 from cvxplap.graphs.kernels import KernelLike
 from cvxplap.models import Constrained, GraphModel
@@ -27,27 +29,6 @@ from cvxplap.models.names import GRAPH_MODELS
 from cvxplap.models.truth import truth_at
 
 ModelLike = str | type[GraphModel]
-_LEAST_ACCEPTANCE = 1e-4
-
-
-class Draw(NamedTuple):
-    """One sample: its points, {node: label}, and those of a model's `source`, `lower` and `upper` that it has."""
-
-    points: Floats
-    labels: dict[int, float]
-    extras: dict[str, Floats]
-
-    def extras_on(self, graph: Graph) -> dict[str, Floats]:
-        """Return the extras, with a source that leaves no component of the graph unbounded."""
-        if "source" not in self.extras:
-            return self.extras
-        source, parts = self.extras["source"], graph.components
-        if self.labels:
-            source = source * np.isin(parts, parts[list(self.labels)])
-        else:
-            for _ in range(2):  # the second time, the rounding of the mean goes too
-                source = source - (np.bincount(parts, source) / np.bincount(parts))[parts]
-        return self.extras | {"source": source}
 
 
 class Setup:
@@ -172,7 +153,8 @@ class Setup:
     def points(self, n: int, seed: int = 0, sample: int = 0) -> Floats:
         """Return n points, the labeled ones first: those of that `sample` in a sweep with that seed."""
         count = as_count(n, "n", least=len(self.first_points) + 1) - len(self.first_points)
-        drawn = as_points((self.sampler or self._reject)(count, _generator(seed, n, sample)), "The sample")
+        sampler = self.sampler or partial(by_rejection, self.bounds, self.density, self.domain)
+        drawn = as_points(sampler(count, generator_for(seed, n, sample)), "The sample")
         if drawn.shape != (count, self.d):
             raise ValueError(f"sampler({count}, rng) must have shape {count, self.d}, not {drawn.shape}.")
         return frozen(np.concatenate([self.first_points, drawn]))
@@ -182,7 +164,10 @@ class Setup:
         """Return those points with their labels, source and bounds. A lower label rate keeps some of the labels."""
         points, labels = self.points(n, seed, sample), dict(enumerate(self.values.tolist()))
         if self.regions:
-            values, order = region_values(self.regions, points), _generator(seed, n, sample, 1).permutation(n)
+            values, order = (
+                region_values(self.regions, points),
+                generator_for(seed, n, sample, 1).permutation(n),
+            )
             for region in self.regions:
                 members = order[region.where.contains(points)[order]]
                 chosen = members[: math.ceil(round(self.rate(n) * len(members), 9))]
@@ -235,48 +220,12 @@ class Setup:
         options = drawn.extras_on(graph) | options
         return model_class(model)(graph, drawn.labels, p, **options)
 
-    def _reject(self, count: int, rng: np.random.Generator) -> Floats:
-        """Draw by rejection, and start again whenever the density passes the ceiling assumed for it."""
-        low, high = self.bounds.T
-        if self.density is None and self.domain is None:
-            return rng.uniform(low, high, (count, self.d))
-        kept, ceiling, tried = np.empty((0, self.d)), 0.0, 0
-        while len(kept) < count:
-            proposals = rng.uniform(low, high, (max(4 * count, 2**14), self.d))
-            heights = self._heights(proposals)
-            if heights.max() > ceiling:
-                kept, ceiling, tried = kept[:0], 1.25 * heights.max(), 0
-            kept = np.concatenate([kept, proposals[rng.uniform(0, ceiling, len(heights)) < heights]])
-            tried += len(proposals)
-            if tried * _LEAST_ACCEPTANCE > len(kept) + 100:
-                raise ValueError(
-                    "The density is zero or tiny on almost all of the box, or the domain covers almost none of it: "
-                    "pass a sampler."
-                )
-        return kept[:count]
-
-    def _heights(self, points: Floats) -> Floats:
-        """Return the density, which is 0 outside the domain and need not be defined there."""
-        within = np.ones(len(points), bool) if self.domain is None else self.domain.contains(points)
-        heights = within.astype(float)
-        if self.density is not None and within.any():
-            given = as_floats(self.density(points[within]), "The density").ravel()
-            if len(given) != np.count_nonzero(within) or not ((given >= 0) & (given < np.inf)).all():
-                raise ValueError("density must map (m, d) points to m finite values that are not negative.")
-            heights[within] = given
-        return heights
-
     def __repr__(self) -> str:
         names = ("density", "sampler", "truth", "domain", "source", "lower", "upper")
         facts = [f"{name}=..." for name in names if getattr(self, name) is not None]
         facts += [f"{len(self.regions)} regions"] * bool(self.regions) + ["periodic"] * any(self.periodic)
         facts += [f"dimension={self.dimension}"] * (self.dimension is not None)
         return f"Setup({', '.join([str(self.labels), f'bounds={self.bounds.tolist()}', *facts])})"
-
-
-def _generator(seed: int, n: int, sample: int, *stream: int) -> np.random.Generator:
-    key = n, as_count(sample, "sample", least=0), *stream
-    return np.random.default_rng(np.random.SeedSequence(as_count(seed, "seed", least=0), spawn_key=key))
 
 
 def _read_places(given: Mapping[Any, float], d: int, kind: str) -> tuple[Floats, Floats]:

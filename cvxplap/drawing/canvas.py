@@ -12,6 +12,7 @@ from cvxplap.arrays import Floats
 MOST_VECTOR_DOTS = 5000  # more are rasterized, or a PDF would be slow to open
 _INK = 30_000  # the area that the dots share, in square points
 _DOT_AREAS = 1.5, 60  # from just visible to the size of a letter
+_MOST_OUTLINED = 200  # more, as on a labeled region, would hide the values under their outlines
 _LEAST_DIAMOND_AREA = 6
 _DIAMOND_CROWDING = 10  # a diamond shrinks as if there were so many times more, to leave the dots in view
 _MOST_STRETCH = 5  # a longer shape, drawn to scale, is a sliver
@@ -38,6 +39,8 @@ def draw_diamonds(ax: Axes, places: Floats, values: Floats, artist: Any) -> None
     """Mark (m, 2) places, in the colours that `artist` gives their values."""
     style = diamond_style(len(places))
     halo = [withStroke(linewidth=2.2 * style["linewidths"], foreground="white")]
+    if len(places) > _MOST_OUTLINED:
+        style, halo = style | {"s": style["s"] / 2, "linewidths": style["linewidths"] / 2}, []
     x, y = places.T
     ax.scatter(x, y, c=values, cmap=artist.cmap, norm=artist.norm, path_effects=halo, **style)
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxplap.answers import Solution, solve
-from cvxplap.consistency.setups import Draw, Setup
+from cvxplap.consistency.sampling import Draw
+from cvxplap.consistency.setups import Setup
 from cvxplap.consistency.wiring import Wiring
 from cvxplap.graphs import Graph
 from cvxplap.graphs.dimension import estimate_dimension

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from cvxplap.arrays import Floats, as_count, as_number
-from cvxplap.consistency.setups import Draw, Setup, model_class
+from cvxplap.consistency.sampling import Draw
+from cvxplap.consistency.setups import Setup, model_class
 from cvxplap.consistency.wiring import Wiring
 from cvxplap.models import GraphModel
 from cvxplap.models.continuum.fields import evaluate, region_values

@@ -12,7 +12,7 @@ import numpy as np
 from cvxplap.answers import ConvergenceError, Solution, solve
 from cvxplap.arrays import Floats, tolerates_underflow
 from cvxplap.consistency.errors import consistency_error
-from cvxplap.consistency.setups import Draw
+from cvxplap.consistency.sampling import Draw
 from cvxplap.consistency.wiring import Wiring
 from cvxplap.graphs import Graph
 from cvxplap.graphs.neighbors import pairs_within

@@ -17,6 +17,7 @@ from cvxplap.models.continuum.simplices import Simplices
 _FLATNESS = (
     0.03  # of a cell: a border that stays this near to the plane of its crossings is taken as that plane
 )
+_BESIDE = 1e-5  # of a cell: a node with a point of the outside this near is on the border
 _AT_A_TIME = 128  # cells or simplices, whose samples then stay in the cache
 
 
@@ -38,6 +39,14 @@ def weigh_cells(grid: Grid, corners: Indices, domain: LevelSet, seen: Sighting) 
     cut = np.flatnonzero(is_cut)
     spots[cut] = _spots(grid, domain, cut, shares[:, cut])
     return shares, spots
+
+
+def rim_nodes(grid: Grid, corners: Indices, domain: LevelSet, inside: Mask) -> Indices:
+    """Return the nodes that lie on the domain's border. Its function may be 0 elsewhere too."""
+    cells = np.flatnonzero(inside[corners].any(axis=0) & ~inside[corners].all(axis=0))
+    within = _contains(domain, grid, cells, np.abs(unit_corners(len(grid.shape)) - _BESIDE))
+    nodes = corners[:, cells].T
+    return np.unique(nodes[inside[nodes] & ~within])
 
 
 def share_inside(grid: Grid, domain: LevelSet, simplices: Simplices) -> Floats:

@@ -13,6 +13,7 @@ from cvxplap.program import Power, Program, Term
 from cvxplap.program.assembly import Assembly
 from cvxplap.program.centring import Centring
 
+_BORDER_ERROR = 20  # in squared cells: what chords and the density add to the error of an integral
 _ROUNDING = 1e-9  # of the labels' size: by so much a label may miss a bound
 
 
@@ -139,8 +140,9 @@ def _centred(
     problem: Problem, found: Survey, source: Floats, masses: Floats, heights: Floats
 ) -> tuple[Floats, Centring]:
     """Balance a source that no label takes up, and give f a mean of 0 with the weight ρ^s, as degrees do."""
-    doubt = BALANCED if problem.source is None else 1 / max(found.grid.cells)  # the error of the integral
-    if abs(net := source.sum()) > doubt * np.abs(source).sum():
+    if abs(net := source.sum()) > BALANCED * np.abs(source).sum() + _integration_error(
+        problem, found, masses
+    ):
         raise ValueError(
             "The model is unbounded: without labels, the source must integrate to 0 against the density, "
             f"not to {net:.3g}."
@@ -152,3 +154,16 @@ def _centred(
     nodes = np.flatnonzero(weights)
     members, pins = pin_parts(nodes, np.zeros_like(nodes), source)
     return source, Centring(members, weights, pins, np.zeros(1))
+
+
+def _integration_error(problem: Problem, found: Survey, masses: Floats) -> float:
+    """Overstate the error of the source's integral, from its second differences and the size of the cells."""
+    if problem.source is None:
+        return 0.0
+    cells = found.grid.cells
+    amounts = masses * (values := by_cell(found, problem.source, "source"))
+    table, error = np.where(found.used, values, np.nan).reshape(cells), 0.0
+    for axis in range(problem.d):
+        bends = np.abs(np.diff(table, 2, axis, prepend=np.nan, append=np.nan))
+        error += np.nansum(bends.ravel() * masses)
+    return error + _BORDER_ERROR * np.abs(amounts).sum() / min(cells) ** 2

@@ -39,7 +39,7 @@ class Continuum(Problem, Model):
     graded : bool
         Whether the grid suits the cusps that f has at labels in 2-D and 3-D: its cells shrink towards them,
         and are weighted so that a cusp has its true energy. If not, plain differences on cells that are
-        uniform between the labels' grid lines.
+        uniform between the labels' grid lines, and no rough solutions are consulted.
     kernel : "indicator", "gaussian", function or Kernel
         The graph's kernel, which gives σ.
     q, lam : float, optional

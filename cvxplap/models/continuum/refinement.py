@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats
+from cvxplap.arrays import Floats, Mask
 from cvxplap.graphs.grids import MAX_CELLS
 from cvxplap.models.continuum.grading import Grading
 from cvxplap.models.continuum.lowering import lower
 from cvxplap.models.continuum.problem import Problem
 from cvxplap.models.continuum.sight import UnseenError
 from cvxplap.models.continuum.survey import Survey, survey
+from cvxplap.program.posedness import find_runaway_part
 from cvxplap.solvers import newton
 from cvxplap.solvers.iterate import Request
 
@@ -28,6 +29,7 @@ _GROWTH = 1.5  # from a grid that cannot see a set to the next
 _STEEPEST = 1.4  # the ratio of neighbouring cells that a bend may ask for
 _WORTH_GRADING = 1.5  # times as many cells in some place
 _ROUNDS = {2: 4, 3: 1}  # each resolves small features better, and so measures them better
+_NOISE = 1e-9  # of the values' size: a range below it is no reason to refine
 _STRAIGHT = 1e-9  # a second derivative that asks for nothing
 _LEAST_P = 1.1  # below it f may jump, and its values need not converge, so nothing is measured
 _ROUGHLY = Request("newton", 1e-5, 1e-5, 1e-4, max_iter=60)
@@ -48,10 +50,8 @@ def choose_grid(problem: Problem, at_corners: bool) -> tuple[Grading, Survey]:
     most = min(
         max(_MOST_CELLS[problem.d], _CELLS_BY_LINE * lines), _ROOM * MAX_CELLS[problem.d] ** (1 / problem.d)
     )
-    if problem.d == 1:
+    if problem.d == 1 or problem.p < _LEAST_P:
         return grading, _first_to_see(problem, grading, grading.cells, most)
-    if problem.p < _LEAST_P:
-        return grading, _first_to_see(problem, grading, _limited(2 * grading.cells, most), most)
     if 2 * _FARTHEST * lines > most:  # no coarser grid has room for cells between the lines
         return grading, _first_to_see(problem, grading, np.full(problem.d, most - lines / 4).clip(1), most)
     trial = _attempt(problem, _first_to_see(problem, grading, grading.cells / 2, most), at_corners)
@@ -84,26 +84,29 @@ def _first_to_see(problem: Problem, grading: Grading, cells: Floats, most: float
 
 def _attempt(problem: Problem, found: Survey, at_corners: bool) -> _Trial:
     program = lower(problem, found, at_corners)
+    if find_runaway_part(program):  # the model will name the cause
+        return _Trial(found, np.zeros(program.size), -math.inf)
     with np.errstate(all="ignore"):
         iterate = next(newton.iterates(program, _ROUGHLY))
         values = program.feasible(iterate.values + iterate.shift)
-        return _Trial(found, program.own(values), program.objective(values).log_size)
+        return _Trial(found, program.own(values), float(program.objective(values).log_size))
 
 
-def _judged(problem: Problem, trial: _Trial) -> tuple[np.ndarray, float]:
+def _judged(problem: Problem, trial: _Trial) -> tuple[Mask, float]:
     """Return the nodes at which errors count, and the range of which they are shares."""
     counts = trial.found.inside.copy()
     counts[counts] = problem.is_away(trial.found.grid.points[counts])
     values = trial.values[trial.found.inside if problem.p > problem.d else counts]
-    # A range that is only the solver's noise is no reason to refine.
-    return counts, max(np.ptp(values), _ROUGHLY.accuracy * np.abs(values).max()) or 1.0
+    return counts, max(np.ptp(values), _NOISE * np.abs(values).max()) or 1.0
 
 
 def _wanted_rates(problem: Problem, trial: _Trial) -> list[Floats]:
     """Return the cells to a unit of length, along each axis, at which interpolation meets the aim: h² f″ / 8."""
     grid, (counts, span) = trial.found.grid, _judged(problem, trial)
     # f has a kink at the border of a region, which the simplices follow.
-    table = np.where(counts & np.isnan(trial.found.held), trial.values / span, np.nan).reshape(grid.shape)
+    if problem.regions:
+        counts &= np.isnan(trial.found.held)
+    table = np.where(counts, trial.values / span, np.nan).reshape(grid.shape)
     table = np.pad(table, [(0, int(wraps)) for wraps in grid.periodic], "wrap")
     places, rates = [lines / lines[-1] for lines in grid.offsets], []
     for axis, lines in enumerate(places):
@@ -136,14 +139,10 @@ def _wanted_cells(problem: Problem, grading: Grading, fine: _Trial, most: float,
         counts, span = _judged(problem, fine)
         others = coarse.found.interpolate(coarse.values, fine.found.grid.points[counts])
         excess = np.abs(fine.values[counts] - others).max() / span / _VALUE_AIM[problem.d]
-        # At a pole the energy is infinite, and that of a constant is only noise.
-        if (problem.p > problem.d or not len(problem.tips)) and np.ptp(
-            fine.values[counts]
-        ) > span / _FARTHEST:
-            excess = max(excess, abs(fine.log_energy - coarse.log_energy) / _ENERGY_AIM)
-        wanted = _limited(
-            cells * (np.nan_to_num(excess, posinf=0) / (2**_ORDER - 1)) ** (1 / _ORDER) + 1, most
-        )
+        if problem.p > problem.d or not len(problem.tips):  # at a pole the energy is infinite
+            change = abs(fine.log_energy - coarse.log_energy)  # not finite if f is constant
+            excess = max(excess, change / _ENERGY_AIM if math.isfinite(change) else 0)
+        wanted = _limited(cells * (excess / (2**_ORDER - 1)) ** (1 / _ORDER) + 1, most)
         if wanted[0] <= _FARTHEST * cells[0]:
             return wanted
         cells = 2 * cells

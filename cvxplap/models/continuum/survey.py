@@ -9,8 +9,8 @@ from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs import nearest_neighbors
 from cvxplap.graphs.grids import Grid, period_of
 from cvxplap.models.continuum.crossings import Crossings
-from cvxplap.models.continuum.domains import share_inside, weigh_cells
-from cvxplap.models.continuum.fields import LevelSet, differ, evaluate, region_values, shown
+from cvxplap.models.continuum.domains import rim_nodes, share_inside, weigh_cells
+from cvxplap.models.continuum.fields import Field, LevelSet, differ, evaluate, region_values, shown
 from cvxplap.models.continuum.problem import Problem
 from cvxplap.models.continuum.sight import UnseenError, look, refuse_if_unseen
 from cvxplap.models.continuum.simplices import Simplices
@@ -77,15 +77,18 @@ def survey(problem: Problem, grid: Grid) -> Survey:
         if problem.regions or problem.boundary is not None:
             found = _with_held_sets(found, corners, touched, problem)
     if problem.boundary is not None:
-        faces = grid.boundary[found.inside[grid.boundary]]
-        values = evaluate(problem.boundary, grid.points[faces], "boundary")
-        if (clashes := faces[differ(values, found.held[faces])]).size:
-            raise ValueError(
-                f"A region contradicts the boundary value at {shown(grid.points[clashes[0]])}. "
-                "Leave a gap between them."
-            )
-        found.held[faces] = values
+        _hold_boundary(found, grid.boundary[found.inside[grid.boundary]], problem.boundary)
     return found
+
+
+def _hold_boundary(found: Survey, nodes: Indices, boundary: Field) -> None:
+    points = found.grid.points[nodes]
+    values = evaluate(boundary, points, "boundary")
+    if (clashes := points[differ(values, found.held[nodes])]).size:
+        raise ValueError(
+            f"A region contradicts the boundary value at {shown(clashes[0])}. Leave a gap between them."
+        )
+    found.held[nodes] = values
 
 
 def _with_domain(found: Survey, corners: Indices, domain: LevelSet, *, is_free: bool) -> tuple[Survey, Mask]:
@@ -114,6 +117,7 @@ def _with_held_sets(found: Survey, corners: Indices, touched: Mask, problem: Pro
     held[nodes] = region_values(regions, grid.points[nodes], strict=found.inside[nodes])
     is_outer, tests = np.zeros(len(held), bool), [region.where.contains for region in regions]
     if problem.domain is not None and problem.boundary is not None:
+        _hold_boundary(found, rim_nodes(grid, corners, problem.domain, found.inside), problem.boundary)
         is_outer[nodes] = ~found.inside[nodes] & np.isnan(held[nodes])
         tests.append(problem.domain.lacks)
     shortest = max(_SHORTEST, _LEAST_POWER ** (1 / problem.p)) if problem.d == 1 else _SHORTEST
@@ -135,9 +139,10 @@ def _with_held_sets(found: Survey, corners: Indices, touched: Mask, problem: Pro
         period = period_of(grid.bounds, grid.periodic)
         held[is_outer] = values[nearest_neighbors(crossings.near, 1, grid.points[is_outer], period)[1][:, 0]]
     simplices = _both_sides(found, problem, crossings, values, is_within, is_outer)
-    shares = found.shares.copy()
-    shares[:, np.setdiff1d(crossings.cells, simplices.cells)] = 0
-    return found._replace(shares=shares, simplices=simplices)
+    # A tip of the domain that holds no free node is best continued from the next cell.
+    is_idle = is_outer[corners].any(axis=0) & ~np.isnan(held[corners]).any(axis=0)
+    is_idle[crossings.cells], is_idle[simplices.cells] = True, False
+    return found._replace(shares=found.shares * ~is_idle, simplices=simplices)
 
 
 def _check_seen(found: Survey, corners: Indices, touched: Mask, region: LevelSet, entries: Floats) -> None:

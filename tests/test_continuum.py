@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from closed_forms import cusp, error, order
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.integrate import dblquad, quad
@@ -36,10 +37,6 @@ def radial(p, d, resolution, **options):
     points = model.grid.points
     errors = np.abs(cl.solve(model).values - truth(points))
     return errors[np.linalg.norm(points, axis=1) > 0.25].max()
-
-
-def order(errors):
-    return -np.polyfit(np.arange(len(errors)), np.log2(errors), 1)[0]
 
 
 def test_the_papers_problem_by_default():
@@ -122,8 +119,8 @@ def test_a_cusp_has_its_true_energy_on_any_grid(p):
     alpha = (p - 2) / (p - 1)
     model = cl.Continuum({(0, 0): 0}, p, resolution=(3, 7))
     exact = 2 * alpha ** (p - 1) * quad(lambda angle: math.cos(angle) ** -alpha, 0, math.pi / 4)[0]
-    cusp = np.linalg.norm(model.grid.points, axis=1) ** alpha
-    assert model.objective(cusp) == pytest.approx(model.sigma * exact, rel=1e-5)
+    values = np.linalg.norm(model.grid.points, axis=1) ** alpha
+    assert model.objective(values) == pytest.approx(model.sigma * exact, rel=1e-5)
 
 
 def test_cusp_factors_fade_with_distance():
@@ -142,6 +139,20 @@ def test_the_penalty_on_a_line():
 def test_a_large_p_is_solved_on_a_graded_grid():
     solution = cl.solve(cl.Continuum(PAPER, 30, resolution=60))
     assert solution.at([(0.35, 0.5), (0.5, 0.5)]) == pytest.approx([0.25, 0.5], abs=0.01)  # nearly straight
+
+
+def test_the_default_grid_is_refined_for_a_large_p():
+    """Extrapolated from 100 to 924 cells a side, the energy is 69.87."""
+    model = cl.Continuum(PAPER, 20)
+    assert min(model.grid.cells) > 200
+    assert cl.solve(model.with_resolution((200, 150))).objective == pytest.approx(69.87, rel=3e-3)
+
+
+def test_the_cusp_in_3d_is_on_its_way_to_1e_3():
+    options, truth = cusp(4, 3)
+    model = cl.Continuum(**options)
+    halved = model.with_resolution([count // 2 for count in model.grid.cells])
+    assert error(cl.solve(halved), truth) < 2**1.7 * 1e-3
 
 
 def test_a_heavy_penalty_is_the_constraint():

@@ -155,6 +155,16 @@ def test_the_cusp_in_3d_is_on_its_way_to_1e_3():
     assert error(cl.solve(halved), truth) < 2**1.7 * 1e-3
 
 
+def test_scattered_labels_converge_fast_enough_for_the_default_grid():
+    table = np.random.default_rng(0).uniform(size=(12, 3))
+    model = cl.Continuum((table[:, :2], table[:, 2]), 4)
+    halved = cl.solve(model.with_resolution([count // 2 for count in model.grid.cells]))
+    solution, points = cl.solve(model), model.grid.points[model.is_away(model.grid.points)]
+    # At an order of 1.5, the difference is 1.8 times the error.
+    assert halved.objective == pytest.approx(solution.objective, rel=1.8 * 3e-3)
+    assert np.abs(halved.at(points) - solution.at(points)).max() < 1.8e-3
+
+
 def test_a_heavy_penalty_is_the_constraint():
     hard, soft = (cl.solve(cl.Continuum(PAPER, 4, resolution=20, lam=lam)) for lam in (None, 1e7))
     assert soft.values == pytest.approx(hard.values, abs=1e-5)

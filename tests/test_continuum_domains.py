@@ -1,6 +1,7 @@
 """Domains, regions, tori, sources and bounds in the continuum, against closed forms."""
 
 import math
+from pathlib import Path
 
 import closed_forms as known
 import numpy as np
@@ -58,7 +59,18 @@ def test_the_default_grid_is_within_5e_4(case):
 @pytest.mark.parametrize("case", [known.annulus(4, 0.5, 3), known.tilted(3, 3)], ids=["shell", "ball"])
 def test_curved_borders_in_3d(case):
     errors = [error(solved(case[0], cells), case[1]) for cells in (10, 20)]
-    assert order(errors) > 1.3 and errors[-1] < 0.02, errors
+    assert order(errors) > 1.5 and errors[-1] < 0.02, errors
+
+
+@pytest.mark.parametrize(
+    "domain", [disc(0, 0.93), lambda x: x @ [0.5, -0.3, 0.8] - 0.1], ids=["ball", "half"]
+)
+def test_a_plane_is_exact_in_3d(domain, tmp_path):
+    options = {"p": 3, "bounds": [(-1, 1)] * 3, "domain": domain, "boundary": lambda x: x @ [0.3, 1, 0.6]}
+    cl.save(cl.Continuum(**options, resolution=12), tmp_path / "a.mat")
+    solution = cl.solve(cl.load(tmp_path / "a.mat"))
+    assert solution.at([(0, 0, 0), (-0.5, 0.5, -0.5)]) == pytest.approx([0, 0.05], abs=1e-5)
+    assert error(solved(options, 12), options["boundary"]) < 1e-5
 
 
 def test_the_objectives_are_the_integrals():
@@ -259,6 +271,14 @@ def test_each_comes_back_from_a_file_whole(small, tmp_path):
     assert finer[1] == pytest.approx(finer[0], abs=0.06 * np.ptp(finer[0]))
     cl.save(again, tmp_path / "b.mat")
     assert cl.load(tmp_path / "b.mat").objective == again.objective
+
+
+def test_a_stored_sample_stays_readable():
+    solution = cl.load(Path(__file__).with_name("stored") / "format-2-continuum.mat")
+    assert solution.model.features == ["domain", "regions"] and not solution.note
+    assert solution.objective == pytest.approx(3.1350252731, rel=1e-9)
+    points = 0.7 * np.array([np.cos([0.2, 0.75, 1.3]), np.sin([0.2, 0.75, 1.3])]).T
+    assert solution.at(points) == pytest.approx([0, 0.5, 1], abs=0.01)
 
 
 def test_each_is_drawn(small):

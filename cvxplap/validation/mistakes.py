@@ -79,7 +79,7 @@ def _other_problems(model: GraphModel) -> Iterator[tuple[str, Callable[[], Graph
         weights = graph.affinities if rival else graph.affinities / graph.affinities.max()
         powered = replace(graph, affinities=np.clip(weights**power, 1e-100, 1e100))
         yield f"weights raised to the wrong power ({name})", restated(powered, p)
-    for name, weights in _normalized_weights(graph):
+    for name, weights in _normalized_weights(graph, rival is not None):
         yield f"degree normalization of the weights ({name})", restated(graph.reweighted(weights), p)
     for name, exponent in (("p - 1", p - 1), ("p + 1", p + 1)):
         if exponent > 1:
@@ -92,7 +92,7 @@ def _other_problems(model: GraphModel) -> Iterator[tuple[str, Callable[[], Graph
         yield "the constrained model solved instead", plain
 
 
-def _normalized_weights(graph: Graph) -> Iterator[tuple[str, Floats]]:
+def _normalized_weights(graph: Graph, scale_matters: bool) -> Iterator[tuple[str, Floats]]:
     """Yield the weights of the usual normalized Laplacians, where they are numbers."""
     with suppress(ValueError):  # ε^-d may leave the floating-point range
         w, (heads, tails) = graph.weights, graph.degrees[graph.edges.T]
@@ -100,7 +100,7 @@ def _normalized_weights(graph: Graph) -> Iterator[tuple[str, Floats]]:
             ("w / sqrt(d_i d_j)", w / np.sqrt(heads) / np.sqrt(tails)),
             ("w / (d_i d_j)", w / heads / tails),
             ("w (1/d_i + 1/d_j)", w / heads + w / tails),
-            ("w (1/d_i + 1/d_j) / 2", (w / heads + w / tails) / 2),
+            *[("w (1/d_i + 1/d_j) / 2", (w / heads + w / tails) / 2)] * scale_matters,
         ):
             if ((weights > 0) & (weights < np.inf)).all():
                 yield name, weights

@@ -5,10 +5,11 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs.grids import Grid, into_box, unit_corners, unit_edges
 from cvxplap.models.continuum.sight import Test
-from cvxplap.models.continuum.simplices import Simplices, splittings, volumes
+from cvxplap.models.continuum.simplices import Edge, Simplices, splittings, volumes
 
 _BISECTIONS = 44
 _ON_A_NODE = 1e-5  # of an edge: a crossing this near to a node is on it
+_TILT_DIGITS = 9  # a border that runs along an axis must not seem tilted by rounding
 _FLAT = 1e-15  # of a cell: a simplex of less volume has none
 
 
@@ -52,6 +53,9 @@ class Crossings:
             shortest
         )
         self._places = starts + steps * lengths[:, None]
+        # Along an axis whose edges are not cut, the near side is deeper at the end where the cut edges are longer.
+        tilts = [np.bincount(owners, lengths * (2 * bits - 1), len(self._mixed)) for bits in starts.T]
+        self._tilts = np.round(np.column_stack(tilts), _TILT_DIGITS)
 
         on_border = np.zeros(sides.shape, bool)
         on_border[far_ends[lengths == 1], owners[lengths == 1]] = True
@@ -76,23 +80,25 @@ class Crossings:
         self.near, self.far = (into_box(points, grid.bounds, grid.periodic) for points in (near, far))
         return lengths
 
-    def split(self, values: Floats, *, far: bool = False, evenly: bool = False) -> Simplices:
+    def split(self, values: Floats, *, far: bool = False) -> Simplices:
         """Return the simplices on one side, with these values at the crossings.
 
-        A cell may split in several ways. `evenly` takes the mean of them all, which favours no direction.
+        Walks start at the deepest corner, so that two cells split the face between them alike.
         """
         parts, cube = [Simplices.none(self._d)], unit_corners(self._d)
-        for far_corners, owners in self._kinds.items():
-            side = far_corners if far else frozenset(range(len(cube))) - far_corners
-            ways = splittings(side, self._d)[: None if evenly else 1]
-            for walk in (walk for way in ways for walk in way):
-                lower, upper = np.transpose(walk)
-                crossings, is_corner = self._numbers[lower, upper][:, owners].T, lower == upper
-                nodes = np.where(is_corner, self._corners[lower][:, owners].T, -1)
-                places = np.where(is_corner[:, None], cube[lower], self._places[crossings])
-                heights = np.where(is_corner, 0, values[crossings])
-                parts.append(
-                    Simplices(self._mixed[owners], nodes, places, heights, volumes(places) / len(ways))
-                )
+        for far_corners, all_owners in self._kinds.items():
+            ways = splittings(far_corners if far else frozenset(range(len(cube))) - far_corners, self._d)
+            depths = (-1 if far else 1) * (cube[list(ways)] @ self._tilts[all_owners].T)
+            for number, walks in enumerate(ways.values()):
+                owners = all_owners[depths.argmax(axis=0) == number]
+                parts += [self._simplices(owners, walk, values) for walk in walks]
         simplices = Simplices.joined(parts)
         return simplices.subset(simplices.shares > _FLAT)
+
+    def _simplices(self, owners: Indices, walk: tuple[Edge, ...], values: Floats) -> Simplices:
+        lower, upper = np.transpose(walk)
+        crossings, is_corner = self._numbers[lower, upper][:, owners].T, lower == upper
+        nodes = np.where(is_corner, self._corners[lower][:, owners].T, -1)
+        places = np.where(is_corner[:, None], unit_corners(self._d)[lower], self._places[crossings])
+        heights = np.where(is_corner, 0, values[crossings])
+        return Simplices(self._mixed[owners], nodes, places, heights, volumes(places))

@@ -10,6 +10,7 @@ from cvxplap.graphs.grids import unit_edges
 from cvxplap.models.continuum.cusps import log_cusp_factors
 from cvxplap.models.continuum.problem import Problem
 from cvxplap.models.continuum.survey import Survey
+from cvxplap.models.continuum.twists import edge_factors
 from cvxplap.program import Power, Term
 from cvxplap.program.assembly import Assembly
 
@@ -39,20 +40,24 @@ def energy_terms(
     lengths = sides
     if problem.graded and p > d:  # inside the power, where the factors stay near 1 however large p is
         lengths = sides * np.exp(-log_cusp_factors(grid, grid.nearest(problem.tips), p, at_corners) / p)
-    rule = _by_corners if at_corners and d > 1 else _by_cells
+    whole = grid.corners[:, cells], found.shares[:, cells], lengths[:, cells], log_weights[cells]
     groups = [
-        rule(grid.corners[:, cells], found.shares[:, cells], lengths[:, cells], log_weights[cells]),
+        _by_corners(*whole) if at_corners and d > 1 else _by_cells(*whole, edge_factors(found, cells)),
         _by_simplices(found, sides, log_weights, assembly),
     ]
     log_factor = math.log(problem.sigma) + (d - p - d * problem.density_power) * math.log(unit)
     return [_term(part, p, log_factor) for part in groups if len(part.log_weights)]
 
 
-def _by_cells(corners: Indices, shares: Floats, sides: Floats, log_weights: Floats) -> _Groups:
+def _by_cells(
+    corners: Indices, shares: Floats, sides: Floats, log_weights: Floats, factors: Floats | float
+) -> _Groups:
     """Take ‖∇f‖² as the sum, over the axes, of the mean square of the slopes along the cell's edges."""
     lower, upper = unit_edges(len(sides)).reshape(2, -1)
     totals = shares.sum(axis=0)
-    lengths = np.repeat(sides, len(corners) // 2, axis=0) / np.sqrt((shares[lower] + shares[upper]) / totals)
+    lengths = np.repeat(sides, len(corners) // 2, axis=0) / np.sqrt(
+        factors * (shares[lower] + shares[upper]) / totals
+    )
     return _Groups(corners[lower], corners[upper], lengths, log_weights + np.log(totals))
 
 

@@ -53,7 +53,7 @@ def choose_grid(problem: Problem, at_corners: bool) -> tuple[Grading, Survey]:
     if problem.d == 1 or problem.p < _LEAST_P:
         return grading, _first_to_see(problem, grading, grading.cells, most)
     if 2 * _FARTHEST * lines > most:  # no coarser grid has room for cells between the lines
-        return grading, _first_to_see(problem, grading, np.full(problem.d, most - lines / 4).clip(1), most)
+        return grading, _first_to_see(problem, grading, np.maximum(grading.cells, most - lines), most)
     trial = _attempt(problem, _first_to_see(problem, grading, grading.cells / 2, most), at_corners)
     for _ in range(_ROUNDS[problem.d]):
         grid, rates = trial.found.grid, _wanted_rates(problem, trial)

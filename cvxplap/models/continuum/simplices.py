@@ -106,16 +106,18 @@ def _slopes(places: Floats) -> Floats:
 
 
 @cache
-def splittings(side: frozenset[int], d: int) -> list[list[tuple[Edge, ...]]]:
-    """Return each way to split the part of the unit cube that holds these corners. There is none if no plane could."""
-    axes = [1 << axis for axis in range(d)]
+def splittings(side: frozenset[int], d: int) -> dict[int, list[tuple[Edge, ...]]]:
+    """Split the part of the unit cube that holds these corners, from each corner at which the walks may start.
+
+    There is none if no plane could cut the cube so.
+    """
+    axes = frozenset(1 << axis for axis in range(d))
     # From every corner of the side, each step towards the start must stay on the side.
-    starts = [
-        start
+    return {
+        start: list(_walks(side, start, axes))
         for start in sorted(side)
         if all(corner ^ axis in side for corner in side for axis in axes if (corner ^ start) & axis)
-    ]
-    return [list(_walks(side, start, frozenset(axes))) for start in starts]
+    }
 
 
 def _walks(side: frozenset[int], corner: int, axes: frozenset[int]) -> Iterator[tuple[Edge, ...]]:

@@ -140,7 +140,7 @@ def _with_held_sets(found: Survey, corners: Indices, touched: Mask, problem: Pro
         held[is_outer] = values[nearest_neighbors(crossings.near, 1, grid.points[is_outer], period)[1][:, 0]]
     simplices = _both_sides(found, problem, crossings, values, is_within, is_outer)
     # A tip of the domain that holds no free node is best continued from the next cell.
-    is_idle = is_outer[corners].any(axis=0) & ~np.isnan(held[corners]).any(axis=0)
+    is_idle = np.logical_and(is_outer[corners].any(axis=0), ~np.isnan(held[corners]).any(axis=0))
     is_idle[crossings.cells], is_idle[simplices.cells] = True, False
     return found._replace(shares=found.shares * ~is_idle, simplices=simplices)
 
@@ -161,10 +161,10 @@ def _both_sides(
     found: Survey, problem: Problem, crossings: Crossings, values: Floats, is_within: Mask, is_outer: Mask
 ) -> Simplices:
     """Return the simplices where f is free and where a region gives it, each weighted by its part in the domain."""
-    free, given = crossings.split(values, evenly=True), crossings.split(values, far=True)
+    free, given = crossings.split(values), crossings.split(values, far=True)
     given = given.subset(np.flatnonzero(~(is_outer[given.nodes] & (given.nodes >= 0)).any(axis=1)))
     if problem.domain is not None:
-        marks = crossings.split(is_within.astype(float), evenly=True)
+        marks = crossings.split(is_within.astype(float))
         leaves = np.flatnonzero(
             ~np.where(marks.nodes < 0, marks.values > 0, found.inside[marks.nodes]).all(axis=1)
         )

@@ -69,6 +69,8 @@ def test_the_name_of_the_values_stays_text(ax, make):
     name = "cost_$_per_$_"
     cl.solve(make(30)).plot(ax, colorbar=name, label=name)
     assert ax.figure.axes[-1].get_ylabel() == name
+    ax.legend()
+    ax.figure.draw_without_rendering()
 
 
 @pytest.mark.parametrize("make", [paper_1d, paper_2d])

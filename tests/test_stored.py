@@ -42,6 +42,7 @@ MODELS = {
     "continuum with a boundary": lambda: cl.Continuum(
         None, 2, [(0, 1), (-1, 2)], resolution=(4, 6), boundary=lambda x: x[:, 0] * x[:, 1]
     ),
+    "image": lambda: cl.Constrained(cl.Graph.from_image(POINTS[:6]), LABELS, 3),
     "slope limits": lambda: cl.Penalized(BALL, LABELS, math.inf),
 }
 DIPOLE = {3: 0.5, 9: -0.5}
@@ -101,7 +102,7 @@ def test_a_model_comes_back_as_the_same_problem(name, file):
     assert loadmat(file)["cvxplap_format"] == 1 + (name in FORMAT_2)
     assert type(again) is type(model) and repr(again) == repr(model)
     if hasattr(model, "graph"):
-        assert again.graph.alpha == model.graph.alpha
+        assert (again.graph.alpha, again.graph.shape) == (model.graph.alpha, model.graph.shape)
     np.testing.assert_array_equal(again.program.known, model.program.known)
     for ours, theirs in zip(model.program.terms, again.program.terms, strict=True):
         for field in ("heads", "tails", "weights", "spacing", "offsets", "function"):
@@ -295,6 +296,12 @@ def test_a_bad_variable_is_named(changes, message, file):
     save(cl.Constrained(PATH, {0: 0, 2: 3}), file)
     with pytest.raises(ValueError, match=f"stored.mat.*{message}"):
         load(edited(file, **changes))
+
+
+def test_mat_version_7_3_is_named(file):
+    file.write_bytes(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM" + bytes(400))
+    with pytest.raises(ValueError, match=r"version 7\.3"):
+        load(file)
 
 
 def test_a_file_cut_short_anywhere_or_of_another_kind_is_refused(file):

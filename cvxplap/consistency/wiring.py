@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cvxplap.arrays import Floats
-from cvxplap.graphs import Graph, Kernel, as_kernel, connectivity_radius
+from cvxplap.graphs import Graph, Kernel, connectivity_radius
 from cvxplap.graphs.torus import Period
 
 _LOG_LARGEST_WEIGHT = 650
@@ -35,7 +36,7 @@ class Wiring:
         """Return a plain graph normalized and scaled. A neighbour graph gets the factor of an ε-graph."""
         if not (self.alpha or self.by_neighbors):
             return graph
-        log_degree, log_scale = math.log(graph.n * self.limit_kernel.sigma(0, self.dimension)), 0.0
+        log_degree, log_scale = math.log(graph.n * self._kernel_mass), 0.0
         if self.by_neighbors:
             log_radius = math.log(self.radius(graph.n, size))
             log_degree += self.dimension * log_radius
@@ -49,13 +50,17 @@ class Wiring:
         """Return ε, or the radius of the ball that holds k of n points at density 1."""
         if not self.by_neighbors:
             return size
-        return (size / n / as_kernel("indicator").sigma(0, self.dimension)) ** (1 / self.dimension)
+        return (size / n / _ball_volume(self.dimension)) ** (1 / self.dimension)
 
     def connectivity_radius(self, points: Floats) -> float:
         """Return the least ε that connects the points. Neighbour graphs have none."""
         return (
             math.nan if self.by_neighbors else connectivity_radius(points, self.period) / self.kernel.support
         )
+
+    @cached_property
+    def _kernel_mass(self) -> float:
+        return self.limit_kernel.sigma(0, self.dimension)
 
     @property
     def limit_kernel(self) -> Kernel:
@@ -68,6 +73,10 @@ class Wiring:
     def density_power(self, p: float) -> float:
         """Return s. On a neighbour graph all degrees are alike, so α does not change it."""
         return 1 - p / self.dimension if self.by_neighbors else 2 - 2 * self.alpha
+
+
+def _ball_volume(d: int) -> float:
+    return math.exp(d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1))
 
 
 @dataclass(frozen=True)

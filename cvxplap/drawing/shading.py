@@ -46,13 +46,18 @@ class Shading:
 
     def as_colours(self) -> dict[str, Any]:
         """Return the options for `scatter` or `imshow`."""
-        style = dict(self.style)
+        style = self._escaped_style()
         norm = Normalize(style.pop("vmin", self.values.min()), style.pop("vmax", self.values.max()))
         return {"norm": norm} | style
 
     def as_heights(self) -> dict[str, Any]:
         """Return the options for `plot`."""
-        style = {key: value for key, value in self.style.items() if key not in ("cmap", "vmin", "vmax")}
+        return {
+            key: value for key, value in self._escaped_style().items() if key not in ("cmap", "vmin", "vmax")
+        }
+
+    def _escaped_style(self) -> dict[str, Any]:
+        style = dict(self.style)
         if isinstance(style.get("label"), str):  # escaped, since each later legend reads it anew
             style["label"] = style["label"].replace("$", r"\$")
         return style

@@ -1,6 +1,7 @@
 """Models as variables of the stored format, and back."""
 
 import json
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
@@ -138,6 +139,7 @@ def _graph_variables(model: GraphModel) -> dict[str, Any]:
         "points": graph.points,
         "epsilon": graph.epsilon,
         "names": None if graph.names is None else json.dumps([_plain(name) for name in graph.names]),
+        "image_shape": graph.shape,
         "unreached": model.unreached_rule,
         **model.extras,
         **_further_variables(model),
@@ -168,8 +170,15 @@ def _read_graph(stored: Variables, n: int) -> Graph:
         names=_read_names(stored.text("names"), n) if "names" in stored else None,
         dimension=stored.count("dimension") if "dimension" in stored else None,
         period=as_period(stored.vector("period"), points.shape[1]) if "period" in stored else None,
+        shape=_read_shape(stored, n) if "image_shape" in stored else None,
         alpha=None if np.isnan(alpha) else as_number(alpha, "alpha"),
     )
+
+
+def _read_shape(stored: Variables, n: int) -> tuple[int, ...]:
+    if math.prod(shape := tuple((stored.nodes("image_shape", n) + 1).tolist())) != n:
+        raise ValueError(f"image_shape must have n = {n} pixels.")
+    return shape
 
 
 def _plain(name: Hashable) -> Any:

@@ -96,6 +96,10 @@ def read_variables(path: PathLike) -> Iterator[Variables]:
     with open(path, "rb") as file:
         try:
             stored = loadmat(file)
+        except NotImplementedError as error:
+            raise ValueError(
+                f"Cannot load {path}: it has MAT version 7.3. Save it again with -v7."
+            ) from error
         except Exception as error:  # SciPy raises all kinds on a damaged file
             raise ValueError(f"Cannot load {path}: it is damaged, or not a file of cvxplap.") from error
     try:

@@ -8,11 +8,13 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cvxplap.compiled import compiled
+from cvxplap.compiled import in_place, span
+from cvxplap.threads import even_pieces, in_pieces
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+_ALL_BUT_SIGN = 2**63 - 1
 _Array = TypeVar("_Array", bound=np.ndarray)
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -55,14 +57,29 @@ def joined(arrays: list[np.ndarray], dtype: type = np.float64) -> np.ndarray:
 def gather(values: np.ndarray, places: Indices, out: np.ndarray | None = None) -> np.ndarray:
     """Return values[places], for 32-bit places, which NumPy would first widen into fresh memory."""
     out = np.empty(len(places), values.dtype) if out is None else out
-    _gather(read_only(values), frozen(places.view(np.uint32)), out)
+    in_pieces(_gather, even_pieces(len(out)), read_only(values), frozen(places.view(np.uint32)), out)
     return out
 
 
-@compiled
-def _gather(values: np.ndarray, places: Indices, out: np.ndarray) -> None:
-    for place in range(len(out)):
+@in_place
+def _gather(first: int, last: int, values: np.ndarray, places: Indices, out: np.ndarray) -> None:
+    for place in span(first, last):
         out[place] = values[places[place]]
+
+
+def largest_size(values: Floats) -> float:
+    """Return the largest absolute value in a contiguous array, in one pass."""
+    bits = values.reshape(-1).view(np.int64)
+    return max(in_pieces(_largest_size, even_pieces(len(bits)), bits))
+
+
+@in_place
+def _largest_size(first: int, last: int, bits: Indices) -> float:
+    """Without their signs floats sort as their bits do, and a processor compares many integers at once."""
+    largest = 0
+    for place in span(first, last):
+        largest = max(largest, bits[place] & _ALL_BUT_SIGN)
+    return np.int64(largest).view(np.float64)
 
 
 def is_missing(array: np.ndarray) -> Mask:

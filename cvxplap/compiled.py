@@ -5,6 +5,7 @@ import pickle
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numba
@@ -16,6 +17,9 @@ from numba.core.serialize import dumps
 from numba.extending import intrinsic
 
 _INTERPRETED = numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+ONE = np.uint64(1)  # a plain 1 would turn an unsigned index into a float
+_FREE_SUMS = {"reassoc", "contract", "nsz"}
+_jit: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
@@ -25,26 +29,33 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     """
     if _INTERPRETED:
         return np.errstate(all="ignore")(function)  # compiled arithmetic never warns
-    kernel: Any = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    kernel = _jit(function, **options)
     with suppress(RuntimeError):  # no folder is writable: compile in every process
         kernel._cache = _OptionalCache(function)
     return kernel
 
 
-def inner(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
-    """Compile a function that only compiled loops call, and that makes no array.
+def in_place(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a loop that makes no array, so that it counts no references, and is quicker to compile and to call.
 
-    It needs no way in from Python and no counting of references, which halves the time to compile it.
+    Large arrays are better made by NumPy anyway: it asks for huge pages, which are six times as quick to touch first.
     """
-    if _INTERPRETED:
-        return function
-    flags = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(function, error_model="numpy", **flags, **options)
+    return compiled(function, _nrt=False, **options)
 
 
-def vectorized(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile with the freedom to reorder sums. Never for code that accounts for rounding."""
-    return compiled(function, fastmath={"reassoc", "contract", "nsz"})
+def inner(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """Compile a function that makes no array and that only compiled loops call."""
+    return function if _INTERPRETED else _jit(function, _nrt=False, no_cpython_wrapper=True, **options)
+
+
+vectorized, vectorized_inner = partial(in_place, fastmath=_FREE_SUMS), partial(inner, fastmath=_FREE_SUMS)
+"""The same with the freedom to reorder sums. Never for code that accounts for rounding."""
+
+
+@inner
+def span(first: int, last: int) -> range:
+    """Count without a sign, which spares each index a test for negative ones."""
+    return range(np.uint64(first), np.uint64(last))
 
 
 class _CheckedCode(CompileResultCacheImpl):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cvxplap.arrays import Floats
-from cvxplap.compiled import compiled
+from cvxplap.compiled import in_place, inner
 
 UNIT = 2.0**-53
 """The relative error of one IEEE operation."""
@@ -23,7 +23,7 @@ def log_factor_error(log_factor: float) -> float:
     return 16 * UNIT * (abs(log_factor) + 50)
 
 
-@compiled
+@inner
 def two_sum(a: float, b: float) -> tuple[float, float]:
     """Return a + b as rounded, and exactly what the rounding lost (Knuth)."""
     total = a + b
@@ -31,7 +31,7 @@ def two_sum(a: float, b: float) -> tuple[float, float]:
     return total, (a - (total - part)) + (b - part)
 
 
-@compiled
+@in_place
 def enclose_sum(values: Floats) -> tuple[float, float]:
     """Return a sum and a bound on its error, even if each value is itself off by ROUNDING or has underflowed."""
     total = lost = magnitude = 0.0

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
-from cvxplap.compiled import compiled, prefetch
+from cvxplap.compiled import in_place, inner, prefetch
 
 LIMB, DIGITS = 30, 53
 _SPARE_LIMBS = 4  # above the largest flow: two for its own digits, and two for a sum of 2^31 of them
@@ -19,32 +19,47 @@ _AHEAD = 16  # edges, whose sums are fetched while the present one is added
 _FRACTION = 2**52 - 1
 
 
-@compiled
 def spanning_tree(
     heads: Indices, tails: Indices, conductances: Floats, exponents: Indices, size: int, wanted: int
 ) -> Indices:
     """Kruskal's algorithm, with the edges sorted only by the binary exponent of their conductance."""
-    bits, ranks, top = conductances.view(np.int64), np.empty(len(heads), np.int32), -(2**31)
+    ranks, order = np.empty(len(heads), np.int32), np.empty(len(heads), np.uint32)
+    last = _rank(conductances, conductances.view(np.int64), exponents, ranks)
+    _sort_by_rank(ranks, np.zeros(last + 2, np.uint32), order)
+    tree = np.empty(wanted, np.uint32)
+    return tree[: _join(heads, tails, order, np.arange(size, dtype=np.uint32), tree)]
+
+
+@in_place
+def _rank(conductances: Floats, bits: Indices, exponents: Indices, ranks: Indices) -> int:
+    """Rank an infinite conductance 0, and none at all last. Return the last rank."""
+    top, last = -(2**31), 1
     for edge in range(len(bits)):
         ranks[edge] = (bits[edge] >> 52 & 2047) + exponents[edge]
         top = max(top, ranks[edge] if 0 < conductances[edge] < np.inf else top)
-    last = 1
     for edge in range(len(bits)):
         below = min(max(np.int64(top) - ranks[edge], 0), _RANKS) + 1
         ranks[edge] = -1 if not conductances[edge] > 0 else below * (conductances[edge] < np.inf)
         last = max(last, ranks[edge] + 1)
-    starts, order = np.zeros(last + 2, np.uint32), np.empty(len(bits), np.uint32)
     for edge in range(len(bits)):
         ranks[edge] = last if ranks[edge] < 0 else ranks[edge]
+    return last
+
+
+@in_place
+def _sort_by_rank(ranks: Indices, starts: Indices, order: Indices) -> None:
+    for edge in range(len(ranks)):
         starts[np.uint32(ranks[edge] + 1)] += 1
-    for rank in range(last + 1):
+    for rank in range(len(starts) - 1):
         starts[rank + 1] += starts[rank]
-    for edge in range(len(bits)):
+    for edge in range(len(ranks)):
         order[starts[np.uint32(ranks[edge])]] = edge
         starts[np.uint32(ranks[edge])] += 1
-    parent, tree, count = np.empty(size, np.uint32), np.empty(wanted, np.uint32), 0
-    for node in range(size):
-        parent[node] = node
+
+
+@in_place
+def _join(heads: Indices, tails: Indices, order: Indices, parent: Indices, tree: Indices) -> int:
+    count, wanted = 0, len(tree)
     for candidate in order:
         if count == wanted:
             break
@@ -58,10 +73,10 @@ def spanning_tree(
                 count += 1
                 break
             a = above
-    return tree[:count]
+    return count
 
 
-@compiled
+@in_place
 def normalize(heads: Indices, tails: Indices, amounts: Floats, exponents: Indices) -> tuple[int, int]:
     """Bring each amount between 1/2 and 1 in size, or to 0 if it is not finite.
 
@@ -84,7 +99,6 @@ def normalize(heads: Indices, tails: Indices, amounts: Floats, exponents: Indice
     return (least, greatest) if least <= greatest else (0, 0)
 
 
-@compiled
 def route(
     heads: Indices,
     tails: Indices,
@@ -100,7 +114,24 @@ def route(
     A tree's flow is cut off towards 0 after 53 digits. Return the tree's edges on which that lost something.
     """
     sums = np.zeros((size, (top - DIGITS - base) // LIMB + 1 + _SPARE_LIMBS), np.int64)
-    bits, last, middle = amounts.view(np.int64), len(amounts) - 1, sums.shape[1] // 2
+    order, is_cut = np.empty((3, len(tree)), np.int32), np.zeros(len(tree), bool)
+    _sum_outflows(heads, tails, amounts, amounts.view(np.int64), exponents, base, sums)
+    count = _peel(heads[tree], tails[tree], np.zeros((size, 3), np.int32), order)
+    _bring_in(heads, tree, *order[:, :count], sums, base, amounts, exponents, is_cut)
+    return is_cut
+
+
+@in_place
+def _sum_outflows(
+    heads: Indices,
+    tails: Indices,
+    amounts: Floats,
+    bits: Indices,
+    exponents: Indices,
+    base: int,
+    sums: Indices,
+) -> None:
+    last, middle = len(amounts) - 1, sums.shape[1] // 2
     for edge in range(len(amounts)):
         prefetch(sums, np.int64(heads[min(edge + _AHEAD, last)]) * sums.shape[1] + middle)
         prefetch(sums, np.int64(tails[min(edge + _AHEAD, last)]) * sums.shape[1] + middle)
@@ -115,12 +146,27 @@ def route(
         digits, sign = bits[edge] & _FRACTION | _FRACTION + 1, bits[edge] >> 63 | 1
         low, rest = (digits & (1 << LIMB - shift) - 1) << shift, digits >> LIMB - shift
         parts = sign * low, sign * (rest & (1 << LIMB) - 1), sign * (rest >> LIMB)
-        _add(sums, head, limb, parts, 1)
-        _add(sums, tail, limb, parts, -1)
+        for step in range(3):
+            sums[head, np.uint32(limb + step)] += parts[step]
+            sums[tail, np.uint32(limb + step)] -= parts[step]
 
-    leaves, parents, places = _peel(heads[tree], tails[tree], size)
-    is_cut = np.zeros(len(tree), np.bool_)
-    for turn, leaf in enumerate(leaves):  # a leaf's edge must bring in all that leaves it
+
+@in_place
+def _bring_in(
+    heads: Indices,
+    tree: Indices,
+    leaves: Indices,
+    parents: Indices,
+    places: Indices,
+    sums: Indices,
+    base: int,
+    amounts: Floats,
+    exponents: Indices,
+    is_cut: Mask,
+) -> None:
+    """A leaf's edge must bring in all that leaves it."""
+    middle = sums.shape[1] // 2
+    for turn, leaf in enumerate(leaves):
         for ahead in (
             leaves[min(turn + _AHEAD, len(leaves) - 1)],
             parents[min(turn + _AHEAD, len(leaves) - 1)],
@@ -132,20 +178,21 @@ def route(
     for turn, leaf in enumerate(leaves):
         edge, outflow = tree[places[turn]], sums[leaf, 0] / 2.0**DIGITS
         amounts[edge], exponents[edge] = -outflow if heads[edge] == leaf else outflow, base + sums[leaf, 1]
-    return is_cut
 
 
-@compiled
-def _peel(heads: Indices, tails: Indices, size: int) -> tuple[Indices, Indices, Indices]:
-    """Return the nodes of a tree from its leaves to the root, each with its parent and the edge to that."""
-    # A node's degree, and the xor of its neighbours and of its edges: for a leaf, the only ones.
-    links, order, count = np.zeros((size, 3), np.int32), np.empty((3, len(heads)), np.int32), 0
+@in_place
+def _peel(heads: Indices, tails: Indices, links: Indices, order: Indices) -> int:
+    """List and count the nodes of a tree from its leaves to the root, each with its parent and the edge to that.
+
+    `links` takes a node's degree, and the xor of its neighbours and of its edges: for a leaf, the only ones.
+    """
+    count = 0
     for place in range(len(heads)):
         for end, other in ((heads[place], tails[place]), (tails[place], heads[place])):
             links[end, 0] += 1
             links[end, 1] ^= other
             links[end, 2] ^= place
-    for start in range(1, size):
+    for start in range(1, len(links)):
         leaf = start
         while leaf and links[leaf, 0] == 1:
             parent, place = links[leaf, 1], links[leaf, 2]
@@ -155,17 +202,10 @@ def _peel(heads: Indices, tails: Indices, size: int) -> tuple[Indices, Indices, 
             links[parent, 1] ^= leaf
             links[parent, 2] ^= place
             leaf, count = int(parent), count + 1
-    return order[0, :count], order[1, :count], order[2, :count]
+    return count
 
 
-@compiled
-def _add(sums: Indices, node: int, limb: int, parts: tuple[int, int, int], sign: int) -> None:
-    sums[node, limb] += sign * parts[0]
-    sums[node, np.uint32(limb + 1)] += sign * parts[1]
-    sums[node, np.uint32(limb + 2)] += sign * parts[2]
-
-
-@compiled
+@inner
 def _leading_digits(sums: Indices, node: int) -> tuple[int, int, bool]:
     """Return a node's sum as 53 digits and an exponent, and whether it had more digits. The limbs are spoilt."""
     carry = 0

@@ -4,13 +4,13 @@ Each pivot is a sum of conductances and never a difference (Grassmann, Taksar an
 accurate entry by entry, however widely the conductances range.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices
-from cvxplap.compiled import compiled
+from cvxplap.compiled import ONE, in_place
 from cvxplap.linalg.laplacian import Laplacian
-
-_ONE = np.uint64(1)  # a plain 1 would turn an unsigned index into a float
 
 
 class Cholesky:
@@ -18,42 +18,37 @@ class Cholesky:
 
     def __init__(self, matrix: Laplacian) -> None:
         self.matrix = matrix
-        self.offsets, self.work = _envelope(matrix.starts, matrix.tails)
-        self.width = self.offsets[-1] / max(matrix.n, 1)
+        self._widths = matrix.reach - np.arange(
+            matrix.n
+        )  # row i of the factor holds columns i + 1 to reach[i]
+        self.work = float(np.square(self._widths, dtype=float).sum()) / 2
+        self.width = int(self._widths.sum()) / max(matrix.n, 1)
+
+    @cached_property
+    def _offsets(self) -> Indices:
+        return np.concatenate([[0], self._widths.cumsum()])
 
     def factorize(self) -> None:
         """Factorize the matrix with its present conductances."""
         matrix = self.matrix
-        self.rows, self.pivots = _eliminate(
-            matrix.starts, matrix.tails, matrix.conductances, matrix.leaks, self.offsets
-        )
+        self._rows, self._pivots = np.zeros(self._offsets[-1]), matrix.leaks[:-1].copy()
+        _eliminate(matrix.starts, matrix.tails, matrix.conductances, self._offsets, self._rows, self._pivots)
 
     def __call__(self, source: Floats) -> Floats:
-        return _substitute(self.offsets, self.rows, self.pivots, source)
+        x = source.copy()
+        _substitute(self._offsets, self._rows, self._pivots, x)
+        return x
 
 
-@compiled
-def _envelope(starts: Indices, tails: Indices) -> tuple[Indices, float]:
-    """Row i of the factor holds the columns from i + 1 to the furthest that it or an earlier row reaches."""
-    n = len(starts) - 1
-    offsets, furthest, work = np.zeros(n + 1, np.int64), 0, 0.0
-    for node in range(n):
-        furthest = max(furthest, node)
-        for edge in range(starts[node], starts[node + 1]):
-            furthest = max(furthest, tails[edge] * np.int64(tails[edge] < n))
-        offsets[node + 1] = offsets[node] + furthest - node
-        work += (furthest - node) ** 2 / 2
-    return offsets, work
-
-
-@compiled
+@in_place
 def _eliminate(
-    starts: Indices, tails: Indices, conductances: Floats, leaks: Floats, offsets: Indices
-) -> tuple[Floats, Floats]:
-    """Return the factor's rows, with their signs changed, and the inverse of its diagonal."""
+    starts: Indices, tails: Indices, conductances: Floats, offsets: Indices, rows: Floats, pivots: Floats
+) -> None:
+    """Fill in the factor's rows, with their signs changed, and the inverse of its diagonal.
+
+    Until its turn, a pivot holds the way to the ground.
+    """
     n = len(starts) - 1
-    # Until its turn, a pivot holds the way to the ground.
-    rows, pivots = (np.zeros(offsets[n]), leaks[:n].copy())
     for node in range(n):
         for edge in range(starts[node], starts[node + 1]):
             if tails[edge] == n:
@@ -71,17 +66,15 @@ def _eliminate(
             rows[place] *= inverse
         other = np.uint64(node)
         for place in range(start, end):
-            other += _ONE
+            other += ONE
             share, later = rows[place], np.uint64(offsets[other])
             pivots[other] += share * (ground * inverse)
-            for step in range(end - place - _ONE):
-                rows[later + step] += share * rows[place + _ONE + step]
-    return rows, pivots
+            for step in range(end - place - ONE):
+                rows[later + step] += share * rows[place + ONE + step]
 
 
-@compiled
-def _substitute(offsets: Indices, rows: Floats, pivots: Floats, source: Floats) -> Floats:
-    x = source.copy()
+@in_place
+def _substitute(offsets: Indices, rows: Floats, pivots: Floats, x: Floats) -> None:
     for node in range(len(pivots)):
         start, later, own = np.uint64(offsets[node]), np.uint64(node + 1), x[node] * pivots[node]
         x[node] = own
@@ -97,4 +90,3 @@ def _substitute(offsets: Indices, rows: Floats, pivots: Floats, source: Floats) 
             total += rows[end - step] * x[last - step]
         x[node] = total * pivots[node]
     x[-1] = 0.0
-    return x

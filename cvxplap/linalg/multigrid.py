@@ -8,11 +8,12 @@ from itertools import islice
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, gather
-from cvxplap.compiled import compiled
+from cvxplap.compiled import ONE, in_place, span
 from cvxplap.linalg.aggregation import aggregate
 from cvxplap.linalg.cg import conjugate_gradients
 from cvxplap.linalg.cholesky import Cholesky
 from cvxplap.linalg.laplacian import Laplacian, add_by_slot
+from cvxplap.threads import in_pieces
 
 _CYCLE_WORK = 20  # a cycle takes as long as this many of a factorization's multiplications, for each edge
 OVERHEAD = 3000  # and Python's part in it, as long as this many edges
@@ -52,7 +53,7 @@ class Multigrid:
             self._grounding = matrix.conductances.take(self._grounded).sum() + matrix.leaks.sum()
         else:
             if self._coarse is None or (self._tie_shares() < self._least_shares).any():
-                self._groups, count, self._ties = aggregate(matrix.starts, matrix.tails, matrix.conductances)
+                self._groups, count, self._ties = aggregate(matrix)
                 self._least_shares = _STALE * self._tie_shares()
                 self._coarse = Multigrid(matrix.contracted(self._groups, count), self._cycle_work / 2)
             self._coarse.matrix.assemble(matrix.conductances)
@@ -68,66 +69,121 @@ class Multigrid:
             return self._direct(source)
         self._cycles += 1
         matrix, coarse, budget = self.matrix, self._coarse, budget or self._cycle_work
-        arrays = matrix.starts, matrix.tails, matrix.conductances, matrix.degrees
+        arrays = matrix.conductances, matrix.degrees
+        x, residual = np.zeros((2, len(source)))
         if coarse is None:
-            return _sweep_both_ways(*arrays, source, self._grounding)
-        x, residual = _sweep_down(*arrays, source)
+            _sweep_both_ways(matrix.starts, matrix.tails, *arrays, source, self._grounding, x, residual)
+            return x
+        self._sweep_down(source, x, residual)
         coarse_source = add_by_slot(residual, self._groups, coarse.matrix.n)
         if coarse.is_exact or coarse._cycle_work > budget / 3:
             correction = coarse(coarse_source, budget)
         else:  # Notay's K-cycle: without it, each level would slow the convergence further
             *_, last = islice(conjugate_gradients(coarse.matrix, coarse, coarse_source), 2)
             correction = last.x
-        _sweep_up(*arrays, source, x, correction, self._groups)
+        pull = residual
+        _correct(correction, self._groups, source, x, pull)
+        for seam in matrix.seams:  # the next body is swept before the seam, and needs its old values
+            _cross(*seam, matrix.starts, matrix.tails, matrix.conductances, x, pull, True)
+        matrix.run(_sweep_up, *arrays, x, pull)
         return x
 
+    def _sweep_down(self, source: Floats, x: Floats, residual: Floats) -> None:
+        """Seams go first, and learn of the next body's values afterwards."""
+        matrix = self.matrix
+        arrays = matrix.starts, matrix.tails, matrix.conductances
+        for seam in matrix.seams:
+            _sweep_down(*seam, *arrays, matrix.degrees, source, x, residual)
+        in_pieces(_sweep_down, matrix.bodies, *arrays, matrix.degrees, source, x, residual)
+        for seam in matrix.seams:
+            _cross(*seam, *arrays, x, residual, False)
 
-@compiled
+
+@in_place
 def _sweep_down(
-    starts: Indices, tails: Indices, conductances: Floats, degrees: Floats, source: Floats
-) -> tuple[Floats, Floats]:
-    """Return a Gauss–Seidel sweep from zero, last node first, and its residual."""
-    x, residual = np.zeros(len(source)), np.zeros(len(source))
-    for node in range(len(source) - 2, -1, -1):
-        total, inverse = source[node], 1 / degrees[node]
-        for edge in range(starts[node], starts[node + 1]):
-            total += conductances[edge] * x[tails[edge]]
-        x[node] = own = total * inverse
-        for edge in range(starts[node], starts[node + 1]):
-            residual[tails[edge]] += conductances[edge] * own
-    return x, residual
-
-
-@compiled
-def _sweep_up(
+    first: int,
+    last: int,
     starts: Indices,
     tails: Indices,
     conductances: Floats,
     degrees: Floats,
     source: Floats,
     x: Floats,
-    correction: Floats,
-    groups: Indices,
+    residual: Floats,
 ) -> None:
-    """Add each group's correction to x, and sweep in the other direction."""
-    pull = source.copy()
+    """Make a Gauss–Seidel sweep from zero, last node first, and add up its residual."""
+    for place in range(last - 1, first - 1, -1):
+        node = np.uint64(place)
+        total, inverse = source[node], 1 / degrees[node]
+        for edge in range(starts[node], starts[node + ONE]):
+            total += conductances[edge] * x[tails[edge]]
+        x[node] = own = total * inverse
+        for edge in range(starts[node], starts[node + ONE]):
+            if tails[edge] < len(x) - 1:
+                residual[tails[edge]] += conductances[edge] * own
+
+
+@in_place
+def _correct(correction: Floats, groups: Indices, source: Floats, x: Floats, pull: Floats) -> None:
     for node in range(len(x) - 1):
         x[node] += correction[groups[node]]
-    for node in range(len(x) - 1):
+        pull[node] = source[node]
+
+
+@in_place
+def _sweep_up(
+    first: int,
+    last: int,
+    starts: Indices,
+    tails: Indices,
+    conductances: Floats,
+    degrees: Floats,
+    x: Floats,
+    pull: Floats,
+) -> None:
+    """Sweep in the other direction. `pull` is the source, plus what lower nodes have added."""
+    for node in span(first, last):
         total, inverse = 0.0, 1 / degrees[node]
-        for edge in range(starts[node], starts[node + 1]):
+        for edge in range(starts[node], starts[node + ONE]):
             total += conductances[edge] * x[tails[edge]]
         x[node] = own = (pull[node] + total) * inverse
+        for edge in range(starts[node], starts[node + ONE]):
+            if tails[edge] < len(x) - 1:
+                pull[tails[edge]] += conductances[edge] * own
+
+
+@in_place
+def _cross(
+    first: int,
+    last: int,
+    starts: Indices,
+    tails: Indices,
+    conductances: Floats,
+    x: Floats,
+    pull: Floats,
+    up: bool,
+) -> None:
+    """Add the pull along each edge that leaves a seam, on its higher end or on its lower one."""
+    for node in range(first, last):
         for edge in range(starts[node], starts[node + 1]):
-            pull[tails[edge]] += conductances[edge] * own
+            tail = np.int64(tails[edge])
+            if tail >= last:
+                pull[tail if up else node] += conductances[edge] * x[node if up else tail]
 
 
-@compiled
+@in_place
 def _sweep_both_ways(
-    starts: Indices, tails: Indices, conductances: Floats, degrees: Floats, source: Floats, grounding: float
-) -> Floats:
-    """Return the best constant plus two sweeps, which take half the work with no correction between them."""
-    x, pull, constant = np.zeros(len(source)), np.zeros(len(source)), 0.0
+    starts: Indices,
+    tails: Indices,
+    conductances: Floats,
+    degrees: Floats,
+    source: Floats,
+    grounding: float,
+    x: Floats,
+    pull: Floats,
+) -> None:
+    """Find the best constant plus two sweeps, which take half the work with no correction between them."""
+    constant = 0.0
     for node in range(len(source) - 2, -1, -1):
         total = source[node]
         constant += total
@@ -140,4 +196,3 @@ def _sweep_both_ways(
         x[node] = own + constant
         for edge in range(starts[node], starts[node + 1]):
             pull[tails[edge]] += conductances[edge] * own
-    return x

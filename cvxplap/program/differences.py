@@ -1,14 +1,16 @@
 """Groups of differences along edges."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from cvxplap.arrays import Floats, Indices, frozen, read_only
-from cvxplap.compiled import compiled
+from cvxplap.compiled import in_place, span
 from cvxplap.rounding import two_sum
+from cvxplap.threads import Pieces, even_pieces, in_pieces
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +39,19 @@ class Differences:
     def __reduce__(self) -> tuple[Any, ...]:
         return Differences, (self.heads, self.tails, self.offsets, self.spacing)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number k of differences in each group."""
         return 1 if self.spacing is None else len(self.spacing)
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         """(k, G)."""
         return self.width, len(self.heads) // self.width
+
+    @cached_property
+    def _layout(self) -> tuple[Pieces, Indices, Indices]:
+        return even_pieces(len(self.heads)), self.heads.view(np.uint32), self.tails.view(np.uint32)
 
     def subset(self, groups: Indices | slice) -> Self:
         """Return only these groups."""
@@ -61,11 +67,10 @@ class Differences:
     def rises(self, values: Floats, out: Floats | None = None, *, offset: bool = True) -> Floats:
         """Return f[heads] − f[tails] − offsets, of shape (k, G), each to 3 units in its own last place."""
         out = np.empty(self.shape) if out is None else out
-        ends = self.heads.view(np.uint32), self.tails.view(np.uint32)
         if offset and self.offsets is not None:
-            _subtract_with_offsets(*ends, self.offsets, read_only(values), out.ravel())
+            in_pieces(_subtract_with_offsets, *self._layout, self.offsets, read_only(values), out.ravel())
         else:
-            _subtract(*ends, read_only(values), out.ravel())
+            in_pieces(_subtract, *self._layout, read_only(values), out.ravel())
         return out
 
     def __call__(self, values: Floats, out: Floats | None = None, *, offset: bool = True) -> Floats:
@@ -96,16 +101,16 @@ def norms(z: Floats) -> Floats:
     return np.abs(z[0]) if len(z) == 1 else np.hypot.reduce(z)
 
 
-@compiled
-def _subtract(heads: Indices, tails: Indices, values: Floats, out: Floats) -> None:
-    for edge in range(len(out)):
+@in_place
+def _subtract(first: int, last: int, heads: Indices, tails: Indices, values: Floats, out: Floats) -> None:
+    for edge in span(first, last):
         out[edge] = values[heads[edge]] - values[tails[edge]]
 
 
-@compiled
+@in_place
 def _subtract_with_offsets(
-    heads: Indices, tails: Indices, offsets: Floats, values: Floats, out: Floats
+    first: int, last: int, heads: Indices, tails: Indices, offsets: Floats, values: Floats, out: Floats
 ) -> None:
-    for edge in range(len(out)):
+    for edge in span(first, last):
         rise, lost = two_sum(values[heads[edge]], -values[tails[edge]])
         out[edge] = (rise - offsets[edge]) + lost

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -96,7 +96,16 @@ class Term:
 
     def subset(self, groups: Indices | slice) -> Self:
         """Return the term that holds only these groups."""
-        return replace(self, weights=self.weights[groups], **vars(self.differences.subset(groups)))
+        part = self.differences.subset(groups)
+        return type(self)(
+            self.function,
+            part.heads,
+            part.tails,
+            self.weights[groups],
+            self.log_factor,
+            part.offsets,
+            part.spacing,
+        )
 
     def blocks(self) -> Iterator[tuple[slice, Self]]:
         """Yield the term in pieces that stay in the cache."""

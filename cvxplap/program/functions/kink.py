@@ -16,11 +16,12 @@ from typing import Any
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Mask
+from cvxplap.arrays import Floats, Mask, largest_size
 from cvxplap.logs import LOG_2, log
 from cvxplap.program.differences import Differences
 from cvxplap.program.functions import kink_loops as loops
-from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, StandIn, Supply
+from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, StandIn, Supply, summed
+from cvxplap.threads import in_pieces
 
 _RESERVE = 4.0  # times the supply: room for the flows to grow within one step
 _APPROACH = 0.1  # of its distance from an end, which the dual keeps at the least
@@ -71,7 +72,7 @@ class KinkStandIn(StandIn):
             self._dual = predicted.clip(least + _APPROACH * (last - least), most - _APPROACH * (most - last))
         settings = least, most, self.stage.softness
         self._along: tuple[Callable[..., Any], tuple[Any, ...]] = loops.along_rounded, settings
-        return loops.linearize_rounded(self.z[0], *settings, self._dual, self.flow[0], self.hessian[0])
+        return self._linearized(loops.linearize_rounded, *settings, self._dual)
 
     def _barrier(self, reach: Floats, predicted: Floats | None) -> float:
         usual, softness = np.maximum(self._supply.usual, 2.0**FLOOR), self.stage.softness
@@ -86,7 +87,7 @@ class KinkStandIn(StandIn):
         )
         settings = stiffness, width
         self._along = loops.along_barrier, settings
-        return loops.linearize_barrier(self.z[0], *settings, self._dual, self.flow[0], self.hessian[0])
+        return self._linearized(loops.linearize_barrier, *settings, self._dual)
 
     def _sharp(self, reach: Floats, predicted: Floats | None) -> float:
         predicted = np.zeros(len(reach)) if predicted is None else predicted
@@ -98,17 +99,18 @@ class KinkStandIn(StandIn):
         self._stiffness = reach / self.stage.softness
         settings = self._least, self._most, self._dual, self._stiffness
         self._along = loops.along_sharp, settings
-        return loops.linearize_sharp(
-            self.z[0], *settings, self.stage.softness, predicted, self.flow[0], self.hessian[0]
-        )
+        return self._linearized(loops.linearize_sharp, *settings, self.stage.softness, predicted)
+
+    def _linearized(self, loop: Callable[..., float], *settings: Any) -> float:
+        return sum(in_pieces(loop, self.pieces, self.z[0], *settings, self.flow[0], self.hessian[0]))
 
     def along(self, t: float) -> tuple[float, float, float]:
         loop, settings = self._along
-        return loop(self.z[0], self.dz[0], t, *settings)
+        return summed(in_pieces(loop, self.pieces, self.z[0], self.dz[0], t, *settings))
 
     def conclude(self, log_unit: float, is_full: bool) -> None:
         self._renews_preload = is_full or not self.stage.is_sharp
-        if (largest := log(np.abs(self.flow).max())) > -math.inf and not self.is_wall:
+        if (largest := log(largest_size(self.flow))) > -math.inf and not self.is_wall:
             self._log_largest_flow = min(largest + log_unit - HEADROOM * LOG_2, self.log_factor)
 
     def stretch(self) -> float:

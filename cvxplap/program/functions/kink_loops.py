@@ -7,13 +7,13 @@ z + t dz, and its first two derivatives in t.
 import math
 
 from cvxplap.arrays import Floats
-from cvxplap.compiled import vectorized
+from cvxplap.compiled import span, vectorized, vectorized_inner
 from cvxplap.program.functions.stand_in import FLOOR, RESIDUAL_CURVATURE
 
 _TINY = 2.0**FLOOR
 
 
-@vectorized
+@vectorized_inner
 def _parts(z: float, softness: float) -> tuple[float, float, float]:
     """Return the rounded max(z, 0) and max(−z, 0), and their sum r."""
     r = math.sqrt(z * z + softness * softness)
@@ -22,7 +22,7 @@ def _parts(z: float, softness: float) -> tuple[float, float, float]:
     return (far, near, r) if z > 0 else (near, far, r)
 
 
-@vectorized
+@vectorized_inner
 def _rounded(z: float, least: float, most: float, softness: float) -> tuple[float, float, float, float]:
     """Return the value, the parts u and v of z = u − v that minimize it, and r."""
     up, down, r = _parts(z, softness)
@@ -33,11 +33,19 @@ def _rounded(z: float, least: float, most: float, softness: float) -> tuple[floa
 
 @vectorized
 def linearize_rounded(
-    z: Floats, least: Floats, most: Floats, softness: float, dual: Floats, flow: Floats, hessian: Floats
+    first: int,
+    last: int,
+    z: Floats,
+    least: Floats,
+    most: Floats,
+    softness: float,
+    dual: Floats,
+    flow: Floats,
+    hessian: Floats,
 ) -> float:
     """The value is the least of most · u − least · v, with a logarithmic barrier on each of u and v."""
     total = 0.0
-    for edge in range(len(z)):
+    for edge in span(first, last):
         a, b = least[edge], most[edge]
         value, u, v, r = _rounded(z[edge], a, b, softness)
         flow[edge] = (b * u + a * v) / (u + v)
@@ -49,20 +57,20 @@ def linearize_rounded(
 
 @vectorized
 def along_rounded(
-    z: Floats, dz: Floats, t: float, least: Floats, most: Floats, softness: float
+    first: int, last: int, z: Floats, dz: Floats, t: float, least: Floats, most: Floats, softness: float
 ) -> tuple[float, float, float]:
     """See `linearize_rounded`."""
-    total = first = second = 0.0
-    for edge in range(len(z)):
+    total = rate = bend = 0.0
+    for edge in span(first, last):
         a, b = least[edge], most[edge]
         value, u, v, r = _rounded(z[edge] + t * dz[edge], a, b, softness)
         total += value
-        first += (b * u + a * v) / (u + v) * dz[edge]
-        second += (b - a) * softness / (2 * r * (u + v)) * dz[edge] * dz[edge]
-    return total, first, second
+        rate += (b * u + a * v) / (u + v) * dz[edge]
+        bend += (b - a) * softness / (2 * r * (u + v)) * dz[edge] * dz[edge]
+    return total, rate, bend
 
 
-@vectorized
+@vectorized_inner
 def _barrier(z: float, up: float, softness: float) -> float:
     """Return the integral of the rounded max(z, 0)."""
     return z * up / 2 + softness * softness / 4 * math.log(2 * up / softness)
@@ -70,11 +78,18 @@ def _barrier(z: float, up: float, softness: float) -> float:
 
 @vectorized
 def linearize_barrier(
-    z: Floats, stiffness: Floats, softness: float, dual: Floats, flow: Floats, hessian: Floats
+    first: int,
+    last: int,
+    z: Floats,
+    stiffness: Floats,
+    softness: float,
+    dual: Floats,
+    flow: Floats,
+    hessian: Floats,
 ) -> float:
     """The flow is stiffness · max(z, 0), rounded: a logarithmic barrier before the wall, and a spring behind it."""
     total = 0.0
-    for edge in range(len(z)):
+    for edge in span(first, last):
         up, down, _ = _parts(z[edge], softness)
         flow[edge] = stiffness[edge] * up
         hessian[edge] = max(dual[edge] / (down + dual[edge] / stiffness[edge]), _TINY)
@@ -84,20 +99,20 @@ def linearize_barrier(
 
 @vectorized
 def along_barrier(
-    z: Floats, dz: Floats, t: float, stiffness: Floats, softness: float
+    first: int, last: int, z: Floats, dz: Floats, t: float, stiffness: Floats, softness: float
 ) -> tuple[float, float, float]:
     """See `linearize_barrier`."""
-    total = first = second = 0.0
-    for edge in range(len(z)):
+    total = rate = bend = 0.0
+    for edge in span(first, last):
         moved = z[edge] + t * dz[edge]
         up, _, r = _parts(moved, softness)
         total += stiffness[edge] * _barrier(moved, up, softness)
-        first += stiffness[edge] * up * dz[edge]
-        second += stiffness[edge] * up / r * dz[edge] * dz[edge]
-    return total, first, second
+        rate += stiffness[edge] * up * dz[edge]
+        bend += stiffness[edge] * up / r * dz[edge] * dz[edge]
+    return total, rate, bend
 
 
-@vectorized
+@vectorized_inner
 def _spring(
     z: float, least: float, most: float, preload: float, stiffness: float
 ) -> tuple[float, float, bool]:
@@ -110,6 +125,8 @@ def _spring(
 
 @vectorized
 def linearize_sharp(
+    first: int,
+    last: int,
     z: Floats,
     least: Floats,
     most: Floats,
@@ -122,7 +139,7 @@ def linearize_sharp(
 ) -> float:
     """A spring that has slipped resists as far as the `predicted` flow says that it should hold."""
     total = 0.0
-    for edge in range(len(z)):
+    for edge in span(first, last):
         value, flow[edge], holds = _spring(z[edge], least[edge], most[edge], preload[edge], stiffness[edge])
         slip = abs(preload[edge] + stiffness[edge] * z[edge] - flow[edge])
         room = max(
@@ -137,14 +154,22 @@ def linearize_sharp(
 
 @vectorized
 def along_sharp(
-    z: Floats, dz: Floats, t: float, least: Floats, most: Floats, preload: Floats, stiffness: Floats
+    first: int,
+    last: int,
+    z: Floats,
+    dz: Floats,
+    t: float,
+    least: Floats,
+    most: Floats,
+    preload: Floats,
+    stiffness: Floats,
 ) -> tuple[float, float, float]:
     """See `linearize_sharp`."""
-    total = first = second = 0.0
-    for edge in range(len(z)):
+    total = rate = bend = 0.0
+    for edge in span(first, last):
         moved = z[edge] + t * dz[edge]
         value, flow, holds = _spring(moved, least[edge], most[edge], preload[edge], stiffness[edge])
         total += value
-        first += flow * dz[edge]
-        second += holds * stiffness[edge] * dz[edge] * dz[edge]
-    return total, first, second
+        rate += flow * dz[edge]
+        bend += holds * stiffness[edge] * dz[edge] * dz[edge]
+    return total, rate, bend

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cvxplap.arrays import Floats, frozen
+from cvxplap.arrays import Floats, frozen, largest_size
 from cvxplap.logs import LOG_2, exp, log
 from cvxplap.program.differences import Differences
 from cvxplap.program.functions import power_series
 from cvxplap.program.functions.function import SECOND_ORDER, Cones, Function
 from cvxplap.program.functions.kink import KinkStandIn
-from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage, StandIn
+from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage, StandIn, summed
 from cvxplap.rounding import widened
+from cvxplap.threads import in_pieces
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -139,7 +140,7 @@ class PowerStandIn(StandIn):
 
     def move_to(self, values: Floats) -> float:
         z = self.edges(values, out=self.z)
-        return self.log_factor + self.p * math.log(max(z.max(), -z.min(), self.smoothing))
+        return self.log_factor + self.p * math.log(max(largest_size(z), self.smoothing))
 
     def weights_at(self, t: float) -> Floats:
         """Return the weights at z + t dz."""
@@ -150,7 +151,8 @@ class PowerStandIn(StandIn):
         settings = self.weights_at(0.0), self.p, self.smoothing, self._doublings
         predicted = self.flow[0] * dual_unit if self.stage.is_driven and self.p > 2 and dual_unit else None
         dual_unit = dual_unit if self.p < 2 else 0.0
-        value = power_series.linearize(self.rows, self.z, *settings, dual_unit, self.flow, self.hessian)
+        arguments = self.rows, self.z, *settings, dual_unit, self.flow, self.hessian
+        value = sum(in_pieces(power_series.linearize, self.pieces, *arguments))
         self._tangents = None
         if predicted is not None and self.edges.width == 1:
             self._tangents = self.hessian[0].copy()
@@ -164,11 +166,11 @@ class PowerStandIn(StandIn):
 
     def along(self, t: float) -> tuple[float, float, float]:
         settings = self.weights_at(t), self.p, self.smoothing, self._doublings
-        return power_series.along(self.rows, self.z, self.dz, t, *settings)
+        return summed(in_pieces(power_series.along, self.pieces, self.rows, self.z, self.dz, t, *settings))
 
     def conclude(self, log_unit: float, is_full: bool) -> None:
         if self.p < self.exponent:
-            log_flow = log(max(self.flow.max(), -self.flow.min())) + log_unit - HEADROOM * LOG_2
+            log_flow = log(largest_size(self.flow)) + log_unit - HEADROOM * LOG_2
             if math.isfinite(log_flow):
                 self._log_length = (log_flow - self._true_log_factor - math.log(self.exponent)) / (
                     self.exponent - 1

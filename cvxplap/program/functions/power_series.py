@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from cvxplap.arrays import Floats
-from cvxplap.compiled import vectorized
+from cvxplap.compiled import span, vectorized, vectorized_inner
 from cvxplap.program.functions.stand_in import CEILING, FLOOR
 
 _KINK_CURVATURE = 1e-6  # at p = 1 a norm has no curvature along z, so it gets this share of that across
@@ -22,7 +22,7 @@ _ATANH = tuple(2 / math.log(2) / (2 * power + 1) for power in range(8))
 _EXP = tuple(math.log(2) ** power / math.factorial(power) for power in range(12))
 
 
-@vectorized
+@vectorized_inner
 def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
     """Horner's rule on four coefficients at a time, which the processor can work on at once."""
     total, square = 0.0, x * x
@@ -33,7 +33,7 @@ def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
     return total
 
 
-@vectorized
+@vectorized_inner
 def _slope(square: float, p: float, offset: float) -> float:
     """Return 2^offset · square^(p/2 − 1), for a positive square."""
     bits = np.float64(square).view(np.int64)
@@ -48,6 +48,8 @@ def _slope(square: float, p: float, offset: float) -> float:
 
 @vectorized
 def linearize(
+    first: int,
+    last: int,
     rows: tuple[int, ...],
     z: Floats,
     weights: Floats,
@@ -64,7 +66,7 @@ def linearize(
     method of Chan, Golub and Mulet, whose dual is `dual_unit` times the `flow` passed in; 0 turns that off.
     """
     total = 0.0
-    for group in range(len(weights)):
+    for group in span(first, last):
         square, dual_square = smoothing * smoothing, 0.0
         for row in range(len(rows)):
             square += z[row, group] * z[row, group]
@@ -88,6 +90,8 @@ def linearize(
 
 @vectorized
 def along(
+    first: int,
+    last: int,
     rows: tuple[int, ...],
     z: Floats,
     dz: Floats,
@@ -98,8 +102,8 @@ def along(
     offset: float,
 ) -> tuple[float, float, float]:
     """Return the value at z + t dz, and its first two derivatives in t."""
-    value = first = second = 0.0
-    for group in range(len(weights)):
+    value = rate = bend = 0.0
+    for group in span(first, last):
         square, inner, speed = smoothing * smoothing, 0.0, 0.0
         for row in range(len(rows)):
             moved = z[row, group] + t * dz[row, group]
@@ -108,9 +112,9 @@ def along(
             speed += dz[row, group] * dz[row, group]
         slope = max(weights[group] * _slope(square, p, offset), 2.0**FLOOR)
         value += slope * square
-        first += slope * inner
-        second += slope * (speed + (p - 2) * inner * inner / square)
-    return value / p, first, second
+        rate += slope * inner
+        bend += slope * (speed + (p - 2) * inner * inner / square)
+    return value / p, rate, bend
 
 
 @vectorized

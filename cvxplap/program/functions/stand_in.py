@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxplap.arrays import Floats, frozen
-from cvxplap.compiled import vectorized
+from cvxplap.compiled import span, vectorized
 from cvxplap.logs import LOG_2
 from cvxplap.program.differences import Differences
+from cvxplap.threads import even_pieces, in_pieces
 
 # Powers of two. The objective is kept near 2^HEADROOM, which leaves flat regions more of the range. Flows and
 # curvatures are kept between the other two, outside which their sums would leave it.
@@ -91,6 +92,7 @@ class StandIn:
             self.weights[self.weights < _LIGHTEST] = 0
         frozen(self.weights)
         self.rows = (0,) * edges.width  # the compiler knows a tuple's length, and unrolls its loops
+        self.pieces = even_pieces(len(weights))
         self.z, self.dz, self.flow = np.zeros((3, *edges.shape))
         self.hessian = np.zeros((edges.width**2, len(weights)))
 
@@ -126,7 +128,9 @@ class StandIn:
 
     def respond(self, step: Floats, flow: Floats) -> Floats:
         """Make `step` the current one, and add to `flow` the change that it predicts."""
-        _respond(self.rows, self.hessian, self.edges(step, out=self.dz, offset=False), flow)
+        in_pieces(
+            _respond, self.pieces, self.rows, self.hessian, self.edges(step, self.dz, offset=False), flow
+        )
         return flow
 
     def conclude(self, log_unit: float, is_full: bool) -> None:
@@ -157,9 +161,15 @@ class StandIn:
         return scaled.clip(2.0**FLOOR, 2.0**CEILING, out=scaled)
 
 
+def summed(parts: list[tuple[float, float, float]]) -> tuple[float, float, float]:
+    """Add up values and their first two derivatives."""
+    value, first, second = parts[0] if len(parts) == 1 else map(sum, zip(*parts, strict=True))
+    return value, first, second
+
+
 @vectorized
-def _respond(rows: tuple[int, ...], hessian: Floats, dz: Floats, flow: Floats) -> None:
+def _respond(first: int, last: int, rows: tuple[int, ...], hessian: Floats, dz: Floats, flow: Floats) -> None:
     for row in range(len(rows)):
         for column in range(len(rows)):
-            for group in range(dz.shape[1]):
+            for group in span(first, last):
                 flow[row, group] += hessian[row * len(rows) + column, group] * dz[column, group]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices
-from cvxplap.compiled import compiled, inner
+from cvxplap.compiled import in_place, inner
 from cvxplap.rounding import two_sum
 from cvxplap.solvers.cuts.levels import TIE, best_level, share_out, slopes
 from cvxplap.solvers.cuts.network import FLOW, POWER, Arcs, Costs
@@ -38,7 +38,7 @@ class Sets(NamedTuple):
     values: Floats
 
 
-@compiled
+@in_place
 def work(
     arcs: Arcs,
     costs: Costs,

@@ -55,12 +55,12 @@ class Network:
         live = [term for term in program.terms if not term.function.is_constraint]
         self.log_unit = min(live, key=lambda term: term.function.degree).log_factor
         self.exponent = round(max(self._log_force(term) for term in live) / LOG_2)
-        self._inner, outer = np.flatnonzero(tails < self.size), np.flatnonzero(tails >= self.size)
-        self._outer = outer[np.argsort(heads[outer], kind="stable")]
+        inner, outer = np.flatnonzero(tails < self.size), np.flatnonzero(tails >= self.size)
+        self._inner, self._outer = inner, outer[np.argsort(heads[outer], kind="stable")]
         gains, least, most = (
             joined(list(part)) for part in zip(*map(self._slopes, program.terms), strict=True)
         )
-        self.arcs = _arcs(self.size, *(each[self._inner] for each in (heads, tails, least, most)))
+        self.arcs = _arcs(self.size, heads[inner], tails[inner], least[inner], most[inner])
 
         offsets = joined([np.zeros(len(t.heads)) if t.offsets is None else t.offsets for t in program.terms])
         powers = joined([np.full(len(t.heads), t.function.degree - 1.0) for t in program.terms])

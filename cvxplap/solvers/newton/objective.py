@@ -8,7 +8,7 @@ import numpy as np
 from cvxplap.arrays import Floats, joined
 from cvxplap.logs import LOG_2, exp, log
 from cvxplap.program import Flow, Program
-from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage, Supply
+from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage, Supply, summed
 
 _LOG_MOST_RESCALING = 100  # the dual of a step that lowered the objective by more is of no use
 
@@ -112,7 +112,7 @@ class SmoothObjective:
 
     def along(self, t: float) -> tuple[float, float, float]:
         """Return the objective after t times the step, and two derivatives, in units in which it starts at 1."""
-        net, first, second = map(sum, zip(*(each.along(t) for each in self.stand_ins), strict=True))
+        net, first, second = summed([each.along(t) for each in self.stand_ins])
         return 1 + (net - self._net) / self.value, first / self.value, second / self.value
 
     def stretch(self) -> float:

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask, gather, joined
-from cvxplap.compiled import compiled
+from cvxplap.compiled import in_place, span
 from cvxplap.graphs.edges import label_components
 from cvxplap.program import Flow, Program, Term
 from cvxplap.program.enclosure import driving
 from cvxplap.solvers.presolve.rigid import find_rigid_edges
 from cvxplap.solvers.presolve.traversal import adjacency, breadth_first, find_leaders, upward_edges
+from cvxplap.threads import even_pieces, in_pieces
 
 
 class Reduction:
@@ -26,8 +27,8 @@ class Reduction:
 
     def __init__(self, original: Program) -> None:
         self.original, program = original, _without_idle_walls(original)
-        fixed = np.unique(program.known[~program.free])
-        names, free = self._merge(program, fixed)
+        fixed, ranks = np.unique(program.known[~program.free], return_inverse=True)
+        names, free = self._merge(program, fixed, ranks)
         starts, links, names = _order(program, names, free, free + len(fixed))
 
         driven = np.zeros(free + len(fixed), bool)
@@ -45,12 +46,12 @@ class Reduction:
         terms = self._reduce_terms(*upward_edges(starts, links, kept[: self._size], numbers))
         self.program = Program(terms, np.concatenate([np.full(self._size, np.nan), fixed]), self._size)
 
-    def _merge(self, program: Program, fixed: Floats) -> tuple[Indices, int]:
+    def _merge(self, program: Program, fixed: Floats, ranks: Indices) -> tuple[Indices, int]:
         """Give one name to each fixed value and rigid cluster, and count the free names, which come first."""
         free = int(np.count_nonzero(program.free))
         names = np.empty(len(program.known), np.uint32)
         names[program.free] = np.arange(free)
-        names[~program.free] = free + fixed.searchsorted(program.known[~program.free])
+        names[~program.free] = free + ranks
         self._rigid = find_rigid_edges(program, names, free)
         if not len(self._rigid):
             return names, free
@@ -101,7 +102,7 @@ class Reduction:
     def restore_flow(self, flow: Flow, values: Floats) -> Flow:
         """Carry back a flow. On the edges that were dropped it is the derivative at the restored `values`."""
         restored = Flow.unknown(len(self.original.edges[0]), flow.log_unit)
-        _scatter(self._codes, *flow[:3], *restored[:3])
+        in_pieces(_scatter, even_pieces(len(self._codes)), self._codes, *flow[:3], *restored[:3])
         restored = restored.completed(self.original, values)
         restored.conductances[self._rigid] = np.inf  # so they take up the flow through their cluster
         return restored
@@ -156,8 +157,10 @@ def _within(codes: Indices, first: int, last: int) -> Mask:
     return (codes >= 2 * first) & (codes < 2 * last)
 
 
-@compiled
+@in_place
 def _scatter(
+    first: int,
+    last: int,
     codes: Indices,
     amounts: Floats,
     conductances: Floats,
@@ -166,7 +169,7 @@ def _scatter(
     all_conductances: Floats,
     all_exponents: Indices,
 ) -> None:
-    for place in range(len(codes)):
+    for place in span(first, last):
         edge = np.uint32(codes[place] >> 1)
         all_amounts[edge] = -amounts[place] if codes[place] & 1 else amounts[place]
         all_conductances[edge], all_exponents[edge] = conductances[place], exponents[place]

@@ -2,47 +2,67 @@
 
 import numpy as np
 
-from cvxplap.arrays import Indices, Mask
-from cvxplap.compiled import compiled, prefetch
+from cvxplap.arrays import Indices, Mask, read_only
+from cvxplap.compiled import in_place, prefetch
 
 _AHEAD = 8  # a search asks for the memory of nodes this far down its queue
 
 
-@compiled
 def adjacency(size: int, heads: Indices, tails: Indices, names: Indices) -> tuple[Indices, Indices]:
     """List each node's links, from starts[i] to starts[i + 1], with node i renamed names[i].
 
     A link is a row: the neighbour, then twice the edge, plus 1 if the edge points towards the node.
     """
-    starts = np.zeros(size + 1, np.uint32)
+    starts, links = np.zeros(size + 1, np.uint32), np.empty((2 * len(heads), 2), np.uint32)
+    _list_links(read_only(heads), read_only(tails), names, starts, links)
+    return starts, links
+
+
+@in_place
+def _list_links(heads: Indices, tails: Indices, names: Indices, starts: Indices, links: Indices) -> None:
     for edge in range(len(heads)):
         starts[names[heads[edge]]] += 1
         starts[names[tails[edge]]] += 1
-    for node in range(size):
+    for node in range(len(starts) - 1):
         starts[node + 1] += starts[node]
-    links = np.empty((2 * len(heads), 2), np.uint32)
     for edge in range(len(heads)):
+        for ends in (heads, tails):
+            prefetch(links, 2 * np.int64(starts[names[ends[min(edge + _AHEAD, len(heads) - 1)]]]) - 2)
         head, tail = names[heads[edge]], names[tails[edge]]
         starts[head] -= 1
         links[starts[head], 0], links[starts[head], 1] = tail, 2 * edge
         starts[tail] -= 1
         links[starts[tail], 0], links[starts[tail], 1] = head, 2 * edge + 1
-    return starts, links
 
 
-@compiled
 def find_leaders(starts: Indices, links: Indices, free: int, driven: Mask) -> Indices:
     """Return the node whose value each node must take, where the first `free` nodes are not fixed.
 
     A part with no fixed or `driven` node that hangs from one cut vertex follows it. Every other node leads itself.
     This is Hopcroft and Tarjan's search, with all of those tied to a root of rank 0.
     """
+    leaders, *scratch = np.empty((6, len(starts) - 1), np.uint32)
+    _search_depth_first(starts, links, free, driven, leaders, *scratch)
+    return leaders
+
+
+@in_place
+def _search_depth_first(
+    starts: Indices,
+    links: Indices,
+    free: int,
+    driven: Mask,
+    leaders: Indices,
+    rank: Indices,
+    low: Indices,
+    cursor: Indices,
+    parent: Indices,
+    visits: Indices,
+) -> None:
     size = len(starts) - 1
     unseen = size + 1
-    rank, low, cursor = np.empty(size, np.uint32), np.empty(size, np.uint32), starts.copy()
-    parent, visits, leaders = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size, np.uint32)
     for node in range(size):
-        rank[node], leaders[node] = unseen, node
+        rank[node], leaders[node], cursor[node] = unseen, node, starts[node]
     count = 0
     for root in range(free, size):
         node = parent_of_new = root
@@ -65,10 +85,8 @@ def find_leaders(starts: Indices, links: Indices, free: int, driven: Mask) -> In
         above = parent[node]
         if leaders[above] != above or low[node] >= rank[above]:
             leaders[node] = leaders[above]
-    return leaders
 
 
-@compiled
 def breadth_first(starts: Indices, links: Indices, free: int) -> tuple[Indices, Indices, Indices, int]:
     """Renumber the first `free` nodes by breadth-first searches, each from the last node not yet reached.
 
@@ -76,10 +94,25 @@ def breadth_first(starts: Indices, links: Indices, free: int) -> tuple[Indices, 
     """
     size = len(starts) - 1
     numbers, order = np.empty(size, np.uint32), np.empty(size + _AHEAD, np.uint32)
+    new_starts, new_links = np.zeros(size + 1, np.uint32), np.empty_like(links)
+    depth = _search_breadth_first(starts, links, free, numbers, order, new_starts, new_links)
+    return new_starts, new_links, numbers, depth
+
+
+@in_place
+def _search_breadth_first(
+    starts: Indices,
+    links: Indices,
+    free: int,
+    numbers: Indices,
+    order: Indices,
+    new_starts: Indices,
+    new_links: Indices,
+) -> int:
+    size = len(starts) - 1
     for node in range(size + _AHEAD):
         order[node] = min(node, size - 1)
         numbers[min(node, size - 1)] = size if min(node, size - 1) < free else min(node, size - 1)
-    new_starts, new_links = np.zeros(size + 1, np.uint32), np.empty((len(links), 2), np.uint32)
     found = level_end = depth = deepest = 0
     seed = free - 1
     for done in range(size):
@@ -100,19 +133,32 @@ def breadth_first(starts: Indices, links: Indices, free: int) -> tuple[Indices, 
             new_links[place, 0], new_links[place, 1] = numbers[neighbor], links[link, 1]
             place = np.uint32(place + 1)
         new_starts[done + 1] = place
-    return new_starts, new_links, numbers, deepest
+    return deepest
 
 
-@compiled
 def upward_edges(
     starts: Indices, links: Indices, kept: Indices, numbers: Indices
 ) -> tuple[Indices, Indices, Indices]:
     """Return the heads, tails and links' codes of the edges from each kept node to a higher number."""
-    heads, tails = np.empty(len(links) // 2 + 1, np.uint32), np.empty(len(links) // 2 + 1, np.uint32)
-    codes, count = np.empty(len(links) // 2 + 1, np.uint32), 0
+    heads, tails, codes = np.empty((3, len(links) // 2 + 1), np.uint32)
+    count = _list_upward(starts, links, kept, numbers, heads, tails, codes)
+    return heads[:count], tails[:count], codes[:count]
+
+
+@in_place
+def _list_upward(
+    starts: Indices,
+    links: Indices,
+    kept: Indices,
+    numbers: Indices,
+    heads: Indices,
+    tails: Indices,
+    codes: Indices,
+) -> int:
+    count = 0
     for head in range(len(kept)):
         for link in range(starts[kept[head]], starts[kept[head] + 1]):
             place, tail = np.uint32(count), numbers[links[link, 0]]
             heads[place], tails[place], codes[place] = head, tail, links[link, 1]
             count += tail > head
-    return heads[:count], tails[:count], codes[:count]
+    return count

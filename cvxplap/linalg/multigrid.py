@@ -17,8 +17,10 @@ from cvxplap.threads import in_pieces
 
 _CYCLE_WORK = 20  # a cycle takes as long as this many of a factorization's multiplications, for each edge
 OVERHEAD = 3000  # and Python's part in it, as long as this many edges
+_FEW_CYCLES, _MANY_CYCLES = 5, 12  # that a solve is expected to take, and that show one group to be too few
 _WIDE = 0.15  # the share of all nodes in the average row of an expander's envelope
 _STALE = 0.125  # groups are formed anew once a tie has fallen to this part of its share of the degree
+_STALE_NODES = 0.1  # until the end draws near, this share of the ties may have fallen so
 
 
 class Multigrid:
@@ -35,30 +37,34 @@ class Multigrid:
         self._least_shares: Floats
         self.is_exact = False
         # With a wide front the graph is an expander: coarse levels are dense, and seldom needed.
-        self.is_rough = not allowance and self._direct.width > _WIDE * matrix.n
-        if self.is_rough:
+        self._is_one_group = self.is_rough = not allowance and self._direct.width > _WIDE * matrix.n
+        if self._is_one_group:
             self._grounded = np.flatnonzero(matrix.tails == matrix.n)
 
     def update(self, thorough: bool = True) -> None:
         """Factorize, if that costs less than the cycles did last time. Otherwise bring the groups up to date.
 
-        Unless `thorough`, an expander's nodes all form one group, and a weakly attached cluster may be missed.
+        Unless `thorough`, an expander's nodes all form one group, and other groups may be out of date. It then
+        `is_rough`, and may miss a weakly attached cluster.
         """
-        self.is_exact |= self._direct.work <= self._allowance + max(self._cycles, 5) * self._cycle_work
-        self.is_rough &= not (thorough or self.is_exact or self._cycles > 12)
-        self._cycles, matrix = 0, self.matrix
+        self.is_exact |= self._direct.work <= self._allowance + max(self._cycles, _FEW_CYCLES) * self._cycle_work
+        self._is_one_group &= not (thorough or self.is_exact or self._cycles > _MANY_CYCLES)
+        self._cycles, self.is_rough, matrix = 0, self._is_one_group, self.matrix
         if self.is_exact:
             self._direct.factorize()
-        elif self.is_rough:
+        elif self._is_one_group:
             self._grounding = matrix.conductances.take(self._grounded).sum() + matrix.leaks.sum()
         else:
-            if self._coarse is None or (self._tie_shares() < self._least_shares).any():
+            stale = 0 if self._coarse is None else np.count_nonzero(self._tie_shares() < self._least_shares)
+            if self._coarse is None or stale > (0 if thorough else _STALE_NODES * matrix.n):
+                stale = 0
                 self._groups, count, self._ties = aggregate(matrix)
                 self._least_shares = _STALE * self._tie_shares()
                 self._coarse = Multigrid(matrix.contracted(self._groups, count), self._cycle_work / 2)
             self._coarse.matrix.assemble(matrix.conductances)
             self._coarse.matrix.leak(add_by_slot(matrix.leaks, self._groups, self._coarse.matrix.n))
-            self._coarse.update()
+            self._coarse.update(thorough)
+            self.is_rough = stale > 0 or self._coarse.is_rough
 
     def _tie_shares(self) -> Floats:
         return gather(self.matrix.conductances, self._ties) / self.matrix.degrees[:-1]

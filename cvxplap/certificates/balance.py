@@ -108,12 +108,10 @@ def _pinned(program: Program, flow: Flow) -> Flow:
         if most == 1:
             fractions, doublings = _capacities(term, flow.log_unit)
             loads = np.ldexp(amounts, exponents - doublings) / fractions
-            full = ~(np.abs(loads) < 1 - _NEAR) | (least == most)
-            conductances[full] = np.ldexp(conductances[full], (exponents - doublings)[full]) * (least < most)
-            amounts[full], exponents[full] = (
-                (np.where(loads < 0, least, most) * fractions)[full],
-                doublings[full],
-            )
+            full = np.flatnonzero(~(np.abs(loads) < 1 - _NEAR) | (least == most))
+            shifts, exponents[full] = exponents[full] - doublings[full], doublings[full]
+            conductances[full] = np.ldexp(conductances[full], shifts) * (least < most)
+            amounts[full] = np.where(loads[full] < 0, least, most) * fractions[full]
         if least == 0:
             amounts.clip(0, out=amounts)
         if term.spacing is not None:
@@ -136,10 +134,11 @@ def _states(program: Program, flow: Flow, cut: Indices) -> Indices:
         if most == 1:
             fractions, doublings = _capacities(term, flow.log_unit)
             sizes = np.ldexp(np.abs(amounts), exponents - doublings)
-            state[sizes == fractions] = np.sign(amounts[sizes == fractions])
-            state[(sizes > fractions) | ((sizes == fractions) & more)] = OUTSIDE
+            is_full = sizes == fractions
+            np.multiply(np.sign(amounts), is_full, out=state, casting="unsafe")
+            state[(sizes > fractions) | (is_full & more)] = OUTSIDE
         if least == 0:
-            state[amounts == 0], state[amounts < 0] = AT_LEAST, OUTSIDE
+            state[np.flatnonzero(amounts == 0)], state[amounts < 0] = AT_LEAST, OUTSIDE
         if least == most:
             state[(state != AT_MOST) | (term.log_factor != flow.log_unit)] = OUTSIDE
     return states

@@ -47,7 +47,9 @@ class Multigrid:
         Unless `thorough`, an expander's nodes all form one group, and other groups may be out of date. It then
         `is_rough`, and may miss a weakly attached cluster.
         """
-        self.is_exact |= self._direct.work <= self._allowance + max(self._cycles, _FEW_CYCLES) * self._cycle_work
+        self.is_exact |= (
+            self._direct.work <= self._allowance + max(self._cycles, _FEW_CYCLES) * self._cycle_work
+        )
         self._is_one_group &= not (thorough or self.is_exact or self._cycles > _MANY_CYCLES)
         self._cycles, self.is_rough, matrix = 0, self._is_one_group, self.matrix
         if self.is_exact:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, joined
+from cvxplap.arrays import Floats, Indices, Mask, joined
 from cvxplap.logs import LOG_2, split
 from cvxplap.program import Flow, Program, Term
 from cvxplap.solvers.presolve.traversal import adjacency
@@ -25,13 +25,15 @@ _FIRMNESS = 1e6  # a kink with room for a flow is a better path for an imbalance
 class Arcs(NamedTuple):
     """Node i has the links starts[i] to ends[i], each a neighbour and a row of `table`.
 
-    Rows 2 e and 2 e + 1 are the two directions of edge e, so their flows differ in sign alone.
+    Rows 2 e and 2 e + 1 are the two directions of edge e, so their flows differ in sign alone. `has_room` says
+    where the flow is below the capacity: searches need no more, and it stays in the cache.
     """
 
     starts: Indices
     ends: Indices
     links: Indices
     table: Floats
+    has_room: Mask
 
 
 class Costs(NamedTuple):
@@ -131,6 +133,5 @@ def _arcs(size: int, heads: Indices, tails: Indices, least: Floats, most: Floats
     starts, links = adjacency(
         size, heads.view(np.uint32), tails.view(np.uint32), np.arange(size, dtype=np.uint32)
     )
-    return Arcs(
-        starts, starts[1:].copy(), links, np.column_stack([flows, most, -flows, -least]).reshape(-1, 2)
-    )
+    table = np.column_stack([flows, most, -flows, -least]).reshape(-1, 2)
+    return Arcs(starts, starts[1:].copy(), links, table, table[:, FLOW] < table[:, CAPACITY])

@@ -54,7 +54,7 @@ def iterates(program: Program, request: Request) -> Iterator[Iterate]:
     Plain floats carry the flow, so where its proof falls short, Newton's method zooms in on the weak forces.
     """
     shift = program.exact_shift()
-    reduction = Reduction(program.shifted(shift))
+    reduction = Reduction(program.shifted(shift), keeps_hanging=True)
     reduced = reduction.program
     values, flow = reduced.feasible(reduced.known), Flow.unknown(len(reduced.edges[0]))
     if reduced.size and reduced.enclosure.low < reduced.enclosure.high:

@@ -36,28 +36,26 @@ def excess(loads: Loads, node: int, side: int) -> float:
 
 
 @inner
-def _fetch(arcs: Arcs, third: int, second: int, first: int) -> None:
-    """Ask for the memory of three nodes further down a queue, each step of which needs the one before."""
-    prefetch(arcs.starts, third)
-    prefetch(arcs.ends, third)
-    prefetch(arcs.links, 2 * arcs.starts[second])
-    prefetch(arcs.table, 2 * arcs.links[arcs.starts[first], 1])
-    prefetch(arcs.table, 2 * arcs.links[arcs.ends[first] - 1, 1])
+def _fetch(arcs: Arcs, later: int, sooner: int) -> None:
+    """Ask for the memory of two nodes further down a queue. The second step needs the first."""
+    prefetch(arcs.starts, later)
+    prefetch(arcs.ends, later)
+    prefetch(arcs.links, 2 * arcs.starts[sooner])
 
 
 @inner
 def search(arcs: Arcs, distances: Indices, queue: Indices, read: int, count: int, backward: int) -> int:
     """Go one step from queue[read:count], along arcs with room or against them. Return the queue's new length."""
-    links, table, write = arcs.links, arcs.table, np.uint32(count)
+    links, has_room, write = arcs.links, arcs.has_room, np.uint32(count)
     for place in range(read, count):
         node = queue[np.uint32(place)]
         if place + _AHEAD < write:
-            _fetch(arcs, queue[place + _AHEAD], queue[place + _AHEAD // 2], queue[place + _AHEAD // 4])
+            _fetch(arcs, queue[place + _AHEAD], queue[place + _AHEAD // 2])
         further = distances[node] + 1
         for link in range(arcs.starts[node], arcs.ends[node]):
             other, arc = links[link, 0], np.uint32(links[link, 1] ^ backward)
             # Without a branch: the outcome is hard to predict.
-            is_new = (distances[other] == FAR) & (table[arc, FLOW] < table[arc, CAPACITY])
+            is_new = (distances[other] == FAR) & has_room[arc]
             distances[other] += is_new * (further - FAR)
             queue[write] = other
             write = np.uint32(write + is_new)
@@ -128,14 +126,17 @@ def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int
     while waiting and patience > 0:
         node = queue[read]
         if min(waiting, size - read) > _AHEAD:
-            _fetch(arcs, queue[read + _AHEAD], queue[read + _AHEAD // 2], queue[read + _AHEAD // 4])
+            _fetch(arcs, queue[read + _AHEAD], queue[read + _AHEAD // 2])
+            sooner = queue[read + _AHEAD // 4]
+            for link in (arcs.starts[sooner], np.uint32(arcs.ends[sooner] - 1)):
+                prefetch(table, 2 * links[link, 1])
             prefetch(inflows, queue[read + _AHEAD // 2])
             prefetch(limits, 2 * queue[read + _AHEAD // 2])
         read, waiting = read + 1 if read + 1 < size else 0, waiting - 1
         left, own, nearest = sign * inflows[node] - limits[node, side], distances[node], FAR
         for link in range(arcs.starts[node], arcs.ends[node]):
             other, arc = links[link, 0], np.uint32(links[link, 1] ^ side)
-            if distances[other] >= nearest or not table[arc, FLOW] < table[arc, CAPACITY]:
+            if not ((distances[other] < nearest) & arcs.has_room[arc]):
                 continue
             if distances[other] >= own:
                 nearest = distances[other]
@@ -144,6 +145,8 @@ def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int
             amount = min(left, room)
             flow = table[arc, CAPACITY] if left >= room * (1 - TIE) else table[arc, FLOW] + amount
             table[arc, FLOW], table[np.uint32(arc ^ 1), FLOW] = flow, -flow
+            for each in (arc, np.uint32(arc ^ 1)):
+                arcs.has_room[each] = table[each, FLOW] < table[each, CAPACITY]
             before, limit = sign * inflows[other], limits[other, side]
             after = limit if abs(before + amount - limit) <= TIE * amount else before + amount
             inflows[other], inflows[node] = sign * after, inflows[node] - sign * amount

@@ -20,24 +20,23 @@ class Reduction:
     In the reduced `program` the first `size` nodes are free, in breadth-first order, and the others hold the
     distinct fixed values. Each edge points to its higher node. Gone are the edges between fixed nodes, bounds that
     cannot bind, rigid edges, and the parts that hang from one node with nothing to drive them: those are constant,
-    and for p > 2 have no curvature by which a solver could find that out.
+    and for p > 2 have no curvature by which a solver could find that out. A solver that needs none `keeps_hanging`
+    parts, and saves the search for them.
 
     A reduced edge remembers its origin by a code: twice the original edge, plus 1 if it has been turned round.
     """
 
-    def __init__(self, original: Program) -> None:
+    def __init__(self, original: Program, *, keeps_hanging: bool = False) -> None:
         self.original, program = original, _without_idle_walls(original)
         fixed, ranks = np.unique(program.known[~program.free], return_inverse=True)
         names, free = self._merge(program, fixed, ranks)
         starts, links, names = _order(program, names, free, free + len(fixed))
 
-        driven = np.zeros(free + len(fixed), bool)
-        for term in program.terms:
-            if not term.is_plain:
-                edges = driving(term)
-                driven[names[term.heads[edges]]] = driven[names[term.tails[edges]]] = True
-        leaders = find_leaders(starts, links, free, driven)
-        kept = np.flatnonzero(leaders == np.arange(len(leaders)))
+        nodes = np.arange(free + len(fixed))
+        leaders = (
+            nodes if keeps_hanging else find_leaders(starts, links, free, _driven(program, names, len(nodes)))
+        )
+        kept = np.flatnonzero(leaders == nodes)
         numbers = np.zeros(len(leaders), np.uint32)  # no edge leads up to 0, so followers lose theirs
         numbers[kept] = np.arange(len(kept))
         self._numbers, self._size = numbers[leaders[names]], len(kept) - len(fixed)
@@ -106,6 +105,16 @@ class Reduction:
         restored = restored.completed(self.original, values)
         restored.conductances[self._rigid] = np.inf  # so they take up the flow through their cluster
         return restored
+
+
+def _driven(program: Program, names: Indices, size: int) -> Mask:
+    """Mark, by their names, the nodes at which a term would rather not have equal ends."""
+    driven = np.zeros(size, bool)
+    for term in program.terms:
+        if not term.is_plain:
+            edges = driving(term)
+            driven[names[term.heads[edges]]] = driven[names[term.tails[edges]]] = True
+    return driven
 
 
 def _without_idle_walls(program: Program) -> Program:

@@ -1,33 +1,58 @@
-"""Time p = inf on 100,000 nodes, in CPU seconds, from a ready graph: lipschitz.py."""
+"""Race p = inf against graphlearning's `amle` at tol=1e-9: lipschitz.py [--seed N]. Needs graphlearning.
 
+Both sides start from the same edge list. The peer certifies nothing, and its distance from our values is printed.
+"""
+
+import argparse
 import math
-import time
+from functools import partial
 
+import graphlearning as gl
 import numpy as np
+from peers import ball_case, knn_case
+from race import measure
 
 import cvxplap as cl
 
+CASES = [
+    ("10-D kNN n=50000", partial(knn_case, 50_000, 10, 1), False),
+    ("10-D kNN n=50000, 1000 labels", partial(knn_case, 50_000, 10, 1, labels=1000), False),
+    ("30-D kNN n=5000", partial(knn_case, 5000, 30, 1), False),
+    ("2-D n=10000", partial(ball_case, 10_000, 2, 0.027, 1), False),
+    ("10-D kNN n=5000, with lengths", partial(knn_case, 5000, 10, 1), True),
+]
 
-def timed(run, model):
-    start = time.process_time()
-    solution = run(model)
-    return time.process_time() - start, solution
+
+def ours(case, has_lengths):
+    graph = cl.Graph.from_edges(case.edges, case.weights, n=case.n)
+    labels = dict(zip(case.nodes.tolist(), case.values.tolist(), strict=True))
+    options = {"lengths": 1 / case.weights} if has_lengths else {}
+    return cl.solve(cl.Constrained(graph, labels, math.inf, **options)).values
+
+
+def amle(case, has_lengths):
+    return gl.graph(case.matrix()).amle(
+        case.nodes, case.values, tol=1e-9, max_num_it=10**6, weighted=has_lengths
+    )
+
+
+def timed(solver, case, has_lengths):
+    """Return the best time, and the values."""
+    answers = []
+    seconds, _ = measure(lambda case: answers.append(solver(case, has_lengths)) or answers[-1], case)
+    return seconds, answers[-1]
 
 
 if __name__ == "__main__":
-    rng = np.random.default_rng(0)
-    plane = cl.Graph.from_points(rng.random((100_000, 2)), 0.0084)
-    neighbors = cl.Graph.from_neighbors(rng.random((100_000, 5)))
-    labels = dict(enumerate(rng.random(200)))
-    cl.reference(cl.Penalized(cl.Graph.from_edges([(0, 1), (1, 2)]), {0: 0, 2: 9}, math.inf))  # compile
-    cl.reference(cl.Constrained(cl.Graph.from_edges([(0, 1), (1, 2)]), {0: 0, 2: 9}, math.inf))  # compile
-    for model in (
-        cl.Constrained(plane, {0: 0, 1: 1}, math.inf),
-        cl.Constrained(plane, labels, math.inf),
-        cl.Constrained(neighbors, labels, math.inf),
-        cl.Penalized(plane, labels, math.inf),
-    ):
-        (seconds, solution), (proof_seconds, exact) = timed(cl.solve, model), timed(cl.reference, model)
-        print(model)
-        print(f"  solve {seconds:.1f} s, gap {solution.gap:.0e}", end="; ")
-        print(f"reference {proof_seconds:.1f} s, error_bound {exact.error_bound:.0e}")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    seed = parser.parse_args().seed
+    for name, build, has_lengths in CASES:
+        ours(knn_case(100, 2, 1, 0), has_lengths)  # compile outside the timing
+        case = build(seed)
+        (seconds, values), (theirs, peer) = (timed(solver, case, has_lengths) for solver in (ours, amle))
+        print(
+            f"{name:32}{len(case.edges):>8} edges {1e3 * seconds:8.1f} ms {theirs / seconds:6.2f}x amle, "
+            f"which is {np.abs(values - peer).max():.0e} off",
+            flush=True,
+        )

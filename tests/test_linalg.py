@@ -88,6 +88,6 @@ def test_multigrid_converges_on_grids_that_need_hundreds_of_plain_iterations():
 def test_the_series_for_powers_match_the_library(p):
     for z in 10 ** np.random.default_rng(0).uniform(-8, 3, 200):
         value, first, _ = power_series.along(
-            (0,), np.array([[z]]), np.ones((1, 1)), 0.0, np.ones(1), p, 0.0, 0.0
+            0, 1, (0,), np.array([[z]]), np.ones((1, 1)), 0.0, np.ones(1), p, 0.0, 0.0
         )
         assert (value, first) == pytest.approx((z**p / p, z ** (p - 1)), rel=1e-12, abs=0)

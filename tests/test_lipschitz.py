@@ -163,3 +163,71 @@ def test_labels_that_give_way_at_q_1_are_judged_by_the_objective():
     cl.testing.assert_minimizer(model, np.arange(5.0) + 1)
     with pytest.raises(AssertionError, match="objective can fall"):
         cl.testing.assert_minimizer(model, np.arange(5.0) / 2)
+
+
+def extension_with_lengths(n, edges, lengths, labels):
+    """Fix the steepest of all simple paths through free nodes, again and again, in exact arithmetic."""
+    network, values = nx.Graph(), {node: Fraction(value) for node, value in labels.items()}
+    network.add_weighted_edges_from(
+        (i, j, Fraction(length)) for (i, j), length in zip(edges, lengths, strict=True)
+    )
+    while paths := [
+        path
+        for a, b in permutations(values, 2)
+        for path in nx.all_simple_paths(network.subgraph({a, b} | (set(range(n)) - set(values))), a, b)
+        if len(path) > 2
+    ]:
+        slope, path = max(
+            ((values[p[-1]] - values[p[0]]) / nx.path_weight(network, p, "weight"), p) for p in paths
+        )
+        for place in range(1, len(path) - 1):
+            values[path[place]] = values[path[0]] + slope * nx.path_weight(
+                network, path[: place + 1], "weight"
+            )
+    for node, near in nx.bfs_edges(nx.compose(network, nx.star_graph([-1, *values])), -1):
+        values.setdefault(near, values.get(node))  # what is left hangs from one node
+    return [values[node] for node in range(n)]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lengths_give_the_exact_extension_and_a_true_bound(seed):
+    rng = np.random.default_rng(seed)
+    graph = cl.Graph.from_networkx(nx.connected_watts_strogatz_graph(9, 4, 0.5, seed=seed))
+    lengths, labels = 10 ** rng.uniform(0, seed % 7, len(graph.edges)), dict(enumerate(rng.random(3)))
+    truth = extension_with_lengths(9, graph.edges.tolist(), lengths, labels)
+    exact = cl.reference(cl.Constrained(graph, labels, math.inf, lengths=lengths))
+    error = max(abs(Fraction(value) - true) for value, true in zip(exact.values, truth, strict=True))
+    assert error < 1e-14 and error <= exact.error_bound < 1e-9
+    slopes = np.abs(np.subtract(*exact.values[graph.edges.T])) / lengths
+    assert exact.objective == pytest.approx(slopes.max(), rel=1e-12) and exact.lower_bound <= slopes.max()
+
+
+def test_with_the_lengths_of_a_cloud_each_value_rises_as_steeply_as_it_falls():
+    rng = np.random.default_rng(0)
+    graph = cl.Graph.from_neighbors(rng.random((2000, 2)))
+    model = cl.Constrained(graph, dict(enumerate(rng.random(9))), math.inf, lengths=graph.lengths)
+    solution, (i, j) = cl.solve(model), graph.edges.T
+    slopes = (solution.values[j] - solution.values[i]) / graph.lengths
+    rise, fall = np.full((2, 2000), -np.inf)
+    for steepest, sign in ((rise, 1), (fall, -1)):
+        np.maximum.at(steepest, np.r_[i, j], sign * np.r_[slopes, -slopes])
+    assert np.abs(rise - fall)[9:].max() < 1e-10
+    assert model.to_cvxpy()[0].solve("CLARABEL") == pytest.approx(solution.objective, rel=1e-6)
+
+
+def test_lengths_limit_the_penalized_model_and_hold_under_side_constraints():
+    path = cl.Graph.from_edges([(0, 1), (1, 2)])
+    fitted = cl.solve(cl.Penalized(path, {0: 0.0, 2: 10.0}, math.inf, lengths=[1, 3]))
+    assert np.allclose(fitted.values, [3, 4, 7]) and fitted.objective == pytest.approx(18)
+    model = cl.Constrained(path, {0: 0.0, 2: 8.0}, math.inf, lengths=[2, 6])
+    lifted = cl.solve(model, constraints=lambda f: [f[1] >= 5], tol=1e-6)
+    assert lifted.objective == pytest.approx(2.5) and 2.4999 < lifted.lower_bound <= 2.5
+
+
+@pytest.mark.parametrize(
+    ("p", "lengths", "cause"),
+    [(3, [1, 1], "for p = inf"), (math.inf, [1], "each of the 2 edges"), (math.inf, [1, 0], "edge 1 has 0")],
+)
+def test_bad_lengths_are_refused(p, lengths, cause):
+    with pytest.raises(ValueError, match=cause):
+        cl.Constrained(cl.Graph.from_edges([(0, 1), (1, 2)]), {0: 0, 2: 1}, p, lengths=lengths)

@@ -105,7 +105,8 @@ def _steepest_bound(whole: Program, values: Floats, flow: Flow, row_terms: Total
     parts, log_load = [row_terms], -math.inf
     for term, (amounts,) in zip(whole.terms, whole.split(balanced.flow.numbers()), strict=True):
         if isinstance(term.function, Steepest):
-            log_load = log(sum(enclose_sum(np.abs(amounts)))) - term.log_factor
+            lengths = 1 if term.spacing is None else term.spacing[0]
+            log_load = log(sum(enclose_sum(np.abs(amounts) * lengths))) - term.log_factor
         elif not (term.function.is_constraint or term.function.is_linear):
             return NO_BOUND
         if not term.function.is_linear:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from cvxplap.graphs import Graph, nearest_neighbors
 from cvxplap.models.graph_energy import as_graph, as_p, energy_term
 from cvxplap.models.labels import Labels, fill_unreached, find_unreached, read_labels
 from cvxplap.models.model import Model, as_exponent
-from cvxplap.models.node_data import read_lam, read_node_data
+from cvxplap.models.node_data import read_lam, read_lengths, read_node_data
 from cvxplap.models.unlabeled import place_components
 from cvxplap.program import Power, Term, Wall
 from cvxplap.program.assembly import Assembly
@@ -31,13 +32,24 @@ class GraphModel(Model):
         b, which adds −Σ b_i f_i to the objective.
     lower, upper : number, n values or {node: value}, optional
         Bounds on f. NaN, or an infinity, is no bound.
+    lengths : (m,) array-like, optional
+        For p = inf, the length of each of `graph.edges`, such as `graph.lengths` or `1 / graph.weights`. Slopes are
+        differences over lengths. By default every edge has the length ε, or 1 on a graph without an ε.
     unreached : "raise", "mean" or "nearest"
         What to do with a component that holds no label: refuse it, give it the mean label, or give it the
         label of the labeled point nearest to it. `model.unreached` marks those nodes.
     """
 
     def __init__(
-        self, graph: Graph, labels: Any, p: float, unreached: str, source: Any, lower: Any, upper: Any
+        self,
+        graph: Graph,
+        labels: Any,
+        p: float,
+        unreached: str,
+        source: Any,
+        lower: Any,
+        upper: Any,
+        lengths: Any,
     ) -> None:
         self.graph = as_graph(graph)
         self.labels = read_labels(graph, labels, required=source is None)
@@ -45,6 +57,7 @@ class GraphModel(Model):
         self.source = read_node_data(graph, source, "source", 0.0)
         self.lower = read_node_data(graph, lower, "lower", -math.inf)
         self.upper = read_node_data(graph, upper, "upper", math.inf)
+        self.lengths = read_lengths(graph, lengths, self.p)
         if self.p == math.inf and self.extras:
             raise ValueError(
                 f"Give a finite p with {' and '.join(self.extras)}: p = inf extends the labels alone."
@@ -59,6 +72,8 @@ class GraphModel(Model):
     def _lower(self, held: Labels, formula: str, penalty: tuple[float, Any] | None = None) -> None:
         """Set the program, in which the labels `held` are imposed or, given q and λ, are a penalty."""
         graph, energy = self.graph, energy_term(self.graph, self.p)
+        if self.lengths is not None:
+            energy = replace(energy, log_factor=0.0, spacing=self.lengths[None])
         source, lower, upper = (
             self.extras.get(name, np.full(graph.n, absent))
             for name, absent in (("source", 0.0), ("lower", -math.inf), ("upper", math.inf))
@@ -75,7 +90,9 @@ class GraphModel(Model):
         self._filled = frozen(~np.isnan(known) & (source == 0))
         if penalty is None:
             known[held.nodes] = held.values
-        assembly = Assembly(known, _slope_limits(graph) if penalty and self.p == math.inf else energy)
+        assembly = Assembly(
+            known, _slope_limits(graph, self.lengths) if penalty and self.p == math.inf else energy
+        )
         if penalty is not None:
             assembly.add_penalty(Power(penalty[0]), held.nodes, held.values, penalty[1])
         if self.extras:
@@ -115,10 +132,14 @@ class GraphModel(Model):
         m, is_limit = len(self.graph.heads), self.program.terms[0].function.is_constraint
         return flow[:m] - flow[m : 2 * m] if is_limit else flow[:m]
 
+    @property
+    def _length_symbol(self) -> str:
+        return "d_{ij}" if self.lengths is not None else r"\varepsilon" if self.graph.epsilon else "1"
+
     def _energy_formula(self) -> str:
         if self.p == math.inf:
-            return r"\min_f\ \max_{\text{edges}} |f_i - f_j|" + (
-                r" / \varepsilon" if self.graph.epsilon else ""
+            return rf"\min_f\ \max_{{\text{{edges}}}} |f_i - f_j| / {self._length_symbol}".removesuffix(
+                " / 1"
             )
         source = r" - \sum_i b_i f_i" if self.source is not None else ""
         if self.graph.epsilon is None:
@@ -142,7 +163,7 @@ class GraphModel(Model):
             for name in ("p", "q", "lam", "radius")
             if (value := getattr(self, name, None)) is not None
         ]
-        settings = ", ".join([*shown, *self.extras])
+        settings = ", ".join([*shown, *self.extras, *["lengths"] * (self.lengths is not None)])
         return f"{type(self).__name__}({self.graph!r}, {len(self.labels):,} labels, {settings})"
 
 
@@ -159,9 +180,10 @@ class Constrained(GraphModel):
         source: Any = None,
         lower: Any = None,
         upper: Any = None,
+        lengths: Any = None,
         unreached: str = "raise",
     ) -> None:
-        super().__init__(graph, labels, p, unreached, source, lower, upper)
+        super().__init__(graph, labels, p, unreached, source, lower, upper, lengths)
         held = r"\quad\text{with } f_i = y_i \text{ on the labeled nodes}" if len(self.labels) else ""
         self._lower(self.labels, self._energy_formula() + held)
 
@@ -187,14 +209,15 @@ class Penalized(GraphModel):
         source: Any = None,
         lower: Any = None,
         upper: Any = None,
+        lengths: Any = None,
         unreached: str = "raise",
     ) -> None:
-        super().__init__(graph, labels, p, unreached, source, lower, upper)
+        super().__init__(graph, labels, p, unreached, source, lower, upper, lengths)
         self.q, self.lam = as_exponent(q, "q"), read_lam(graph, lam, self.labels, labels)
         penalty = r"\sum_{\text{labeled}} \lambda" + "_i" * np.ndim(self.lam) + r"\,|f_i - y_i|^q"
         formula = f"{self._energy_formula()} + {penalty}"
         if self.p == math.inf:
-            limit = r"\varepsilon" if graph.epsilon else "1"
+            limit = self._length_symbol
             formula = rf"\min_f\ {penalty} \quad\text{{with }} |f_i - f_j| \le {limit} \text{{ on each edge}}"
         self._lower(self.labels, formula, (self.q, self.lam))
 
@@ -218,9 +241,10 @@ class Improved(GraphModel):
         source: Any = None,
         lower: Any = None,
         upper: Any = None,
+        lengths: Any = None,
         unreached: str = "raise",
     ) -> None:
-        super().__init__(graph, labels, p, unreached, source, lower, upper)
+        super().__init__(graph, labels, p, unreached, source, lower, upper, lengths)
         if graph.points is None:
             raise ValueError(
                 "Improved needs the nodes' positions: build the graph from points, or pass points=."
@@ -246,10 +270,10 @@ class Improved(GraphModel):
         return np.bincount(self._owners, on_nodes[self.imposed.nodes]).astype(float)
 
 
-def _slope_limits(graph: Graph) -> Term:
-    """Return |f_i − f_j| ≤ ε, or 1, on each edge."""
+def _slope_limits(graph: Graph, lengths: Floats | None) -> Term:
+    """Return the walls that keep |f_i − f_j| within the length of each edge."""
     ends, count = (graph.heads, graph.tails), 2 * len(graph.heads)
-    limits = np.full(count, graph.epsilon or 1.0)
+    limits = np.full(count, graph.epsilon or 1.0) if lengths is None else np.tile(lengths, 2)
     return Term(Wall(), np.concatenate(ends), np.concatenate(ends[::-1]), np.ones(count), offsets=limits)
 
 

@@ -1,4 +1,4 @@
-"""Sources, bounds and the weights of labels, as users give them."""
+"""Sources, bounds, lengths and the weights of labels, as users give them."""
 
 import numbers
 from collections.abc import Mapping
@@ -9,6 +9,8 @@ import numpy as np
 from cvxplap.arrays import Floats, as_floats, as_number, frozen
 from cvxplap.graphs import Graph
 from cvxplap.models.labels import LARGEST, Labels, by_node
+
+_LONGEST = 1e100  # so that no slope leaves the floating-point range
 
 
 def read_node_data(graph: Graph, data: Any, name: str, absent: float) -> Floats | None:
@@ -35,6 +37,28 @@ def read_node_data(graph: Graph, data: Any, name: str, absent: float) -> Floats 
         node = graph.names[bad[0]] if graph.names else int(bad[0])
         raise ValueError(
             f"{name} must be finite and at most 1e300 in size, but node {node!r} has {values[bad[0]]}."
+        )
+    return frozen(values)
+
+
+def read_lengths(graph: Graph, lengths: Any, p: float) -> Floats | None:
+    """Read one positive length for each edge."""
+    if lengths is None:
+        return None
+    if p != np.inf:
+        raise ValueError(
+            f"lengths are for p = inf. At p = {p:g}, put them into the weights: "
+            "graph.reweighted(graph.weights / lengths**p)."
+        )
+    if (values := as_floats(lengths, "lengths")).shape != graph.heads.shape:
+        raise ValueError(
+            f"lengths must have one entry for each of the {len(graph.heads)} edges, in the order of graph.edges, "
+            f"not shape {values.shape}."
+        )
+    if (bad := np.flatnonzero(~((values >= 1 / _LONGEST) & (values <= _LONGEST)))).size:
+        raise ValueError(
+            f"lengths must be positive, between {1 / _LONGEST:g} and {_LONGEST:g}, but edge {bad[0]} has "
+            f"{values[bad[0]]}." + " Merge points that coincide." * bool(values[bad[0]] == 0)
         )
     return frozen(values)
 

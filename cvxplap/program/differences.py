@@ -22,7 +22,7 @@ class Differences:
     heads, tails : (k G,) int32 arrays
     offsets : (k G,) array or None
     spacing : (k, G) array or None
-        The length of each edge. If k = 1 it can only be ±1, and says which way the edge counts.
+        The length of each edge. If k = 1 it is ±1, and says which way the edge counts, except at p = inf.
     """
 
     heads: Indices

@@ -1,6 +1,6 @@
 """The penalized model at p = inf: the least change of the labels that lets every step stay within a limit.
 
-Only the labeled nodes are unknowns. Two of them d edges apart may differ by d · limit, and such a wall
+Only the labeled nodes are unknowns. Two of them a distance d apart may differ by d · limit, and such a wall
 joins the program once a search of the graph finds it broken.
 """
 
@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, dijkstra
 
 from cvxplap.arrays import Floats, Indices
+from cvxplap.certificates.extension import length_of
 from cvxplap.program import Flow, Program, Term, Wall
 from cvxplap.rounding import ROUNDING
 from cvxplap.solvers import newton
@@ -43,7 +44,7 @@ def fit_labels(
             found.setdefault((walk[0], walk[-1]), walk)
         if len(found) > before:
             highs, lows = nodes.searchsorted(list(found)).astype(np.int32).T.copy()
-            rises = limit * np.array([len(walk) - 1.0 for walk in found.values()])
+            rises = limit * np.array([length_of(links, walk) for walk in found.values()])
             walls = Term(Wall(), highs, lows, np.ones(len(found)), offsets=rises)
             program = Program((alone, walls), np.r_[np.full(len(nodes), np.nan), labels[nodes]], len(nodes))
             fits = newton.iterates(program, request._replace(start=None))
@@ -61,9 +62,9 @@ def _envelope(
 ) -> tuple[Floats, list[list[int]]]:
     """Raise each label to the greatest (other label − limit · distance). Return the walks that do so, too."""
     n, top = len(labels), labels[nodes].max()
-    head_start = min(limit, 1.0)  # keeps the extra edges stored and finite
+    head_start = min(limit * links.data.min(initial=1), 1.0)  # keeps the extra edges stored and finite
     # An extra node n reaches each label by an edge that is the shorter, the higher the label.
-    lengths = np.r_[np.full(links.nnz, limit), top - labels[nodes] + head_start]
+    lengths = np.r_[limit * links.data, top - labels[nodes] + head_start]
     layout = np.r_[links.indices, nodes].astype(np.int32), np.r_[links.indptr, len(lengths)].astype(np.int32)
     search = sp.csr_array((lengths, *layout), shape=(n + 1, n + 1))
     previous = dijkstra(search, indices=n, return_predecessors=True)[1]
@@ -74,7 +75,7 @@ def _envelope(
             walk.append(int(previous[walk[-1]]))
     order = breadth_first_order(_tree(previous), n, return_predecessors=False)
     for node in order[np.isin(order, list(walks))].tolist():
-        raised[node] = max(labels[node], raised[walks[node][-1]] - limit * (len(walks[node]) - 1))
+        raised[node] = max(labels[node], raised[walks[node][-1]] - limit * length_of(links, walks[node]))
     noise = ROUNDING / 8 * np.abs(labels[nodes]).max()
     raised = np.where(raised - labels > noise, raised, labels)
     return raised, [walk[::-1] for node, walk in walks.items() if raised[node] > labels[node]]

@@ -30,22 +30,31 @@ def iterates(program: Program, request: Request) -> Iterator[Iterate]:
     """Yield the extension of the fixed values or, under a penalty, of ever better fits to the labels."""
     assert program.extension is not None
     edges, links, known = program.extension, proofs.links_of(program), program.known[: program.size]
+    shortest = float(links.data.min(initial=np.inf))
+
+    def observe(left: float) -> None:
+        if request.observe:
+            request.observe(math.inf, math.nan, left)
+
     if edges in program.terms:
-        values = extend(links, known)
+        values = extend(links, known, observe)
         walk = proofs.steepest_walk(program, links, values)
         amounts = _along_edges(edges, program.size, [walk], np.ones(1))
-        flow = Flow.of(amounts, np.abs(amounts), edges.log_factor - math.log(max(len(walk) - 1, 1)))
+        flow = Flow.of(
+            amounts, np.abs(amounts), edges.log_factor - math.log(proofs.length_of(links, walk) or 1)
+        )
         gap, steepest = (
-            proofs.prove_walk_gap(program, values, walk),
+            proofs.prove_walk_gap(program, links, values, walk),
             np.abs(edges.differences(values)).max(initial=0),
         )
-        yield _described(program, links, Iterate(values, flow, "", gap=gap), steepest)
+        yield _described(program, links, Iterate(values, flow, "", gap=gap), steepest and steepest * shortest)
         return
     walls, penalty = sorted(program.terms, key=lambda term: not term.function.is_constraint)
     labels, limit = np.full(program.size, np.nan), float(walls.upward()[2].min(initial=math.inf))
+    limit /= shortest if links.nnz else 1
     labels[penalty.heads] = program.known[penalty.tails]
     for fitted, walks, fit in fit_labels(links, penalty, labels, limit, request):
-        values = program.anchored(extend(links, np.where(np.isnan(labels), known, fitted)))
+        values = program.anchored(extend(links, np.where(np.isnan(labels), known, fitted), observe))
         count, top = len(penalty.heads), int(fit.exponents.max())
         amounts = np.ldexp(fit.amounts, fit.exponents - top)
         along = _along_edges(edges, program.size, walks, amounts[count:])

@@ -1,21 +1,27 @@
-"""Every figure of docs/speed.md: speed.py [SECTION ...] [--seed N]. All sections take about 7 minutes.
+"""The timings of docs/measurements.md that have no script of their own: speed.py [SECTION ...] [--seed N].
 
 Run it on an idle machine. It needs the extra `benchmarks`.
 """
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import interfaces
 import networkx as nx
 import numpy as np
-from peers import Case, ball_case, cvxpy_pnorm, knn_case
-from race import EVERY, ITERATIVE, LARGE, SMALL, measure, product, race
+from composite import CASES as COMPOSITES
+from peers import Case, ball_case, knn_case
+from problems import problem, random_case
+from race import EVERY, ITERATIVE, LARGE, SMALL, race
+
+import cvxplap as cl
 
 HERE = Path(__file__).parent
 
@@ -76,15 +82,22 @@ def awkward(seed):
     summarize(race(cases, seed))
 
 
-def cvxpy(seed):
-    """Against the peer's CVXPY program, on the cases of race.py --cvxpy"""
-    ratios = []
-    for name, build, _ in SMALL:
-        case = build(seed)
-        product(case)
-        ratios.append(measure(cvxpy_pnorm, case)[0] / measure(product, case)[0])
-        print(f"{name:24}{ratios[-1]:8.0f}x CVXPY", flush=True)
-    summarize(ratios)
+def untuned(seed):
+    """The same race on small graphs of the plane, and on neighbour graphs in 3-D and 30-D"""
+    cases = [
+        ("2-D n=640 p=4", partial(ball_case, 640, 2, 0.1, 4), EVERY),
+        ("2-D n=640 p=1.5", partial(ball_case, 640, 2, 0.11, 1.5), EVERY),
+        ("3-D kNN n=2000 p=4", partial(knn_case, 2000, 3, 4), EVERY),
+        ("3-D kNN n=30000 p=3", partial(knn_case, 30_000, 3, 3), ITERATIVE),
+        ("30-D kNN n=2000 p=5", partial(knn_case, 2000, 30, 5), ITERATIVE),
+        ("30-D kNN n=10000 p=1.5", partial(knn_case, 10_000, 30, 1.5), ITERATIVE),
+    ]
+    summarize(race(cases, seed))
+
+
+def large(seed):
+    """The same race at a million edges"""
+    race([("2-D n=80000 p=5", partial(ball_case, 80_000, 2, 0.01, 5), ITERATIVE)], seed)
 
 
 def clarabel(seed):
@@ -135,6 +148,52 @@ def growth(seed):
         )
 
 
+def image(seed):
+    """A noisy photograph of 1024 by 1024 pixels, denoised by total variation and proved, in a new process"""
+    code = f"""
+import time, numpy as np, cvxplap as cl, skimage.data, skimage.transform
+photograph = skimage.transform.resize(skimage.data.camera(), (1024, 1024))
+noisy = photograph + 0.1 * np.random.default_rng({seed}).normal(size=photograph.shape)
+def denoise(y, lam):
+    pixels = cl.Graph.from_image(np.zeros(y.shape))
+    return cl.reference(cl.Penalized(pixels, y.ravel(), p=1, q=2, lam=lam), "newton")
+denoise(noisy[:9, :9], 1)
+for lam in (20, 5, 1):
+    began = time.perf_counter()
+    print(f"lam={{lam}}: bound {{denoise(noisy, lam).error_bound:.0e}}, {{time.perf_counter() - began:.1f}} s;")
+"""
+    print("{2} at most {1:.2f} GB".format(*in_new_process(code)))
+
+
+def solve_composite(model, p, nodes, seed):
+    """Return the edges, the seconds, and the longest time for which Ctrl-C would have gone unanswered."""
+    cl.solve(problem(random_case(model, p, 300, seed))[0])
+    case = random_case(model, p, nodes, seed)
+    stated, answers = problem(case)[0], [time.perf_counter()]
+    signal.signal(signal.SIGALRM, lambda *_: answers.append(time.perf_counter()))
+    signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+    cl.solve(stated)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    answers.append(time.perf_counter())
+    return len(case["edges"]), answers[-1] - answers[0], np.diff(answers).max()
+
+
+def composites(seed):
+    """The problems of composite.py, from 100,000 to a million edges"""
+    for model, p in COMPOSITES:
+        rows = []
+        for nodes in (8700, 87_000):
+            code = f"from speed import *; print(*solve_composite({model!r}, {p}, {nodes}, {seed}))"
+            _, memory, printed = in_new_process(code)
+            rows.append([*map(float, printed.split()), memory])
+        edges, seconds, waits, memory = np.transpose(rows)
+        print(
+            f"{model:14}p={p:<3}{seconds.round(2)} s: exponent {np.polyfit(np.log(edges), np.log(seconds), 1)[0]:.2f}; "
+            f"{1e9 * np.ptp(memory) / np.ptp(edges):.0f} bytes an edge; Ctrl-C within {waits.max():.2f} s",
+            flush=True,
+        )
+
+
 def startup(seed):
     """A new process that imports cvxplap and solves 1,280 points"""
     code = f"import cvxplap as cl; cl.solve(cl.paper_2d(1280, seed={seed}))"
@@ -143,7 +202,20 @@ def startup(seed):
     print(f"the first run ever {times[0]:.1f} s, later ones {min(times[1:]):.2f} s")
 
 
-SECTIONS = [yardstick, variety, awkward, cvxpy, clarabel, million, growth, startup, interfaces.interfaces]
+SECTIONS = [
+    yardstick,
+    untuned,
+    variety,
+    large,
+    awkward,
+    clarabel,
+    million,
+    image,
+    growth,
+    composites,
+    startup,
+]
+SECTIONS += [interfaces.interfaces]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

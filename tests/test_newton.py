@@ -2,6 +2,7 @@
 
 import pickle
 
+import cvxpy as cp
 import networkx as nx
 import numpy as np
 import pytest
@@ -162,3 +163,13 @@ def test_models_solved_together_are_solved_as_alone(build):
     for model in models:
         assert (solution := solve(model)).gap <= 1e-8
         assert cl.certify(model, solution.values).error_bound <= 1e-5 * np.ptp(model.labels.values)
+
+
+@pytest.mark.parametrize("lam", [0.5, 5])
+def test_the_total_variation_of_an_image_is_solved_where_it_is_flat(lam):
+    rng, f = np.random.default_rng(0), cp.Variable((24, 24))
+    noisy = np.kron(rng.random((3, 3)), np.ones((8, 8))) + 0.1 * rng.normal(size=f.shape)
+    problem = cp.Problem(cp.Minimize(cp.tv(f) + lam * cp.sum_squares(f - noisy)))
+    least = problem.solve("CLARABEL")
+    solution = cl.solve(problem)
+    assert solution.gap <= 1e-8 and solution.objective == pytest.approx(least, rel=1e-6)

@@ -275,3 +275,17 @@ def test_a_mean_shares_out_a_source_that_does_not_balance(p):
     cl.solve(cp.Problem(cp.Minimize(cp.sum(cp.abs(cp.diff(f)) ** p) - Y @ f), [cp.mean(f) == 4]))
     truth = np.r_[0, -np.cumsum(np.sign(flow) * np.abs(flow / p) ** (1 / (p - 1)))]
     assert f.value == pytest.approx(truth - truth.mean() + 4, abs=1e-6)
+
+
+@pytest.mark.parametrize("p", [4, 20])
+def test_values_away_from_a_curved_constraint_or_from_many_rows_are_accurate(p):
+    graph = cl.Graph.from_points(np.random.default_rng(0).random((150, 2)), 0.16)
+    model = cl.Constrained(graph, {0: 0.0, 1: 1.0}, p)
+    curved = cl.solve(model, constraints=lambda f: [cp.log(f[5]) >= np.log(0.9)])
+    assert (
+        np.abs(curved.values - cl.solve(cl.Constrained(graph, {0: 0, 1: 1, 5: 0.9}, p)).values).max() < 1e-5
+    )
+    paired = cl.solve(model, constraints=lambda f: [f[2:22] + f[22:42] == 1]).values
+    assert (
+        np.abs(paired - cl.solve(cl.Constrained(graph, dict(enumerate(paired[:42])), p)).values).max() < 1e-5
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -16,7 +17,7 @@ from cvxplap.answers.solution import ConvergenceError, Solution
 from cvxplap.arrays import Floats, as_count, as_number, tolerates_underflow
 from cvxplap.models import Model
 from cvxplap.solvers import conic, cuts, lipschitz, newton
-from cvxplap.solvers.iterate import Iterate, Request
+from cvxplap.solvers.iterate import Iterate, Observer, Request
 
 DEFAULT_GAP = 1e-8
 TOLERANCES = {"newton": DEFAULT_GAP, "clarabel": DEFAULT_GAP, "scs": 1e-4}
@@ -47,7 +48,8 @@ def solve(
     model : Constrained, Penalized, Improved, Continuum or cvxpy.Problem
         A problem is read by `from_cvxpy`. Its variables, duals, value and status are filled in.
     solver : "newton", "clarabel" or "scs"
-        The fast solver, or the CVXPY program on a conic one.
+        The fast solver, which is minimum cuts at p = 1 and steepest paths at p = inf; or the CVXPY program on a
+        conic one.
     tol : float, optional
         The largest relative gap: by default 1e-8, and 1e-4 for SCS. A gap says little about the values,
         so Newton also goes on until they are within about √tol / 10 of their range from a minimizer.
@@ -141,13 +143,12 @@ def _iterates(model: Model, request: Request) -> Iterator[Iterate]:
                 return solver.iterates(model.program, request)
     from cvxplap.answers.constrained import Search
 
-    return Search(model, request, _solve_lagrangian).iterates()
+    return Search(model, request, partial(_solve_lagrangian, request.observe)).iterates()
 
 
-def _solve_lagrangian(model: Model, start: Floats | None) -> Solution:
-    request = Request(
-        "newton", DEFAULT_GAP, *_REFERENCE_AIM, None if start is None else model.program.anchored(start)
-    )
+def _solve_lagrangian(observe: Observer | None, model: Model, start: Floats | None) -> Solution:
+    guess = None if start is None else model.program.anchored(start)
+    request = Request("newton", DEFAULT_GAP, *_REFERENCE_AIM, guess, observe=observe)
     return answer(model, newton.iterates(model.program, request), Goal(DEFAULT_GAP, _ACCURACY), History())
 
 

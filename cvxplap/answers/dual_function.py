@@ -20,7 +20,7 @@ from cvxplap.program.rows import Budget, Rows
 FEW = 12  # constraints that bind: each costs a solve at every step of their multipliers
 _EXPANSIONS, _LOG_TOLERANCE = 14, 1e-10
 _STEPS, _NUDGE, _MET = 8, 1e-5, 1e-12
-_IDLE = 1e-7  # an inequality whose multiplier does less than this share of the work does not bind
+IDLE = 1e-7  # an inequality whose multiplier does less than this share of the work does not bind
 
 Solver = Callable[[Model, Floats | None], Solution]
 
@@ -112,7 +112,7 @@ class Dual:
             abs(self.rows.matrix).sum(axis=1) * spread, [abs(each.limit) for each in self.budgets]
         ]
         works = np.abs(sizes) * reaches
-        active = np.flatnonzero(self.is_equality | (works > _IDLE * works.max(initial=0)))
+        active = np.flatnonzero(self.is_equality | (works > IDLE * works.max(initial=0)))
         self._last, sizes = own, np.where(np.isin(np.arange(len(sizes)), active), sizes, 0)
         count = len(self.rows.limits)
         whole = lagrangian(self.program, self.rows, self.budgets, Multipliers(sizes[:count], sizes[count:]))

@@ -7,7 +7,10 @@ _PATIENCE = 3.0  # seconds before a solve shows its progress
 
 
 class Step(NamedTuple):
-    """One row of a convergence history: `change` is the largest move of a value, as a share of their range."""
+    """One row of a convergence history: `change` is the largest move of a value, as a share of their range.
+
+    Minimum cuts and steepest paths have no objective on the way, and their `change` is the share of nodes left.
+    """
 
     seconds: float
     p: float

@@ -42,7 +42,7 @@ class Solution:
         Anything that qualifies the above.
     seconds : float
     history : tuple of Step
-        One row for each Newton step.
+        One row for each Newton step, or each stretch of another method's work.
     dual : Flow or None
         The witness of the lower bound. `flow` and `forces` give it in the user's units.
     has_side_constraints : bool

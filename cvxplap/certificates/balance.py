@@ -40,7 +40,7 @@ def balance(program: Program, flow: Flow, depth: float = math.inf) -> BalancedFl
         return None
     names = np.arange(1, len(program.known) + 1, dtype=np.uint32) * program.free
     heads, tails = (gather(names, ends) for ends in program.edges)
-    size, wanted = len(names) + 1, np.count_nonzero(names)
+    size, wanted = len(names) + 1, int(np.count_nonzero(names))
     hint = _pinned(program, flow) if (is_limited := any(map(has_ends, program.terms))) else flow
     ends = [int(_capacities(term, hint.log_unit)[1].min()) for term in program.terms if _has_capacity(term)]
     lowest_end = min(ends, default=math.inf) - 2  # a fraction may be as low as a quarter

@@ -11,6 +11,7 @@ import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.compiled import in_place, inner, prefetch
+from cvxplap.graphs.edges import unite
 
 LIMB, DIGITS = 30, 53
 _SPARE_LIMBS = 4  # above the largest flow: two for its own digits, and two for a sum of 2^31 of them
@@ -59,20 +60,13 @@ def _sort_by_rank(ranks: Indices, starts: Indices, order: Indices) -> None:
 
 @in_place
 def _join(heads: Indices, tails: Indices, order: Indices, parent: Indices, tree: Indices) -> int:
-    count, wanted = 0, len(tree)
-    for candidate in order:
-        if count == wanted:
+    count = 0
+    for edge in order:
+        if count == len(tree):
             break
-        a, b = heads[candidate], tails[candidate]
-        while parent[a] != parent[b]:  # Rem's union
-            if parent[a] < parent[b]:
-                a, b = b, a
-            above, parent[a] = parent[a], parent[b]
-            if above == a:
-                tree[count] = candidate
-                count += 1
-                break
-            a = above
+        if unite(parent, heads[edge], tails[edge]):
+            tree[count] = edge
+            count += 1
     return count
 
 

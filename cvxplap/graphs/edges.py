@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_count, as_floats, read_only
-from cvxplap.compiled import compiled
+from cvxplap.compiled import in_place, inner
 from cvxplap.graphs.tables import aligned
 
 MAX_NODES = 100_000_000
@@ -66,7 +66,7 @@ def read_pairs(edges: ArrayLike, weights: ArrayLike | None, n: int | None) -> Ed
         )
     heads, tails = (end(*pairs.T, dtype=np.int32, casting="unsafe") for end in (np.minimum, np.maximum))
     weights = np.ones(len(pairs)) if weights is None else read_weights(heads, tails, weights)
-    head, tail = _repeated_edge(n, heads, tails)
+    head, tail = _repeated_edge(heads, tails, *np.zeros((2, n + 1), np.int32), np.empty_like(heads))
     if head >= 0:
         rows = np.flatnonzero((heads == head) & (tails == tail))
         raise ValueError(
@@ -97,19 +97,19 @@ def _as_pairs(edges: ArrayLike) -> Indices:
     return pairs.astype(np.int64)
 
 
-@compiled
-def _repeated_edge(n: int, heads: Indices, tails: Indices) -> tuple[int, int]:
+@in_place
+def _repeated_edge(
+    heads: Indices, tails: Indices, ends: Indices, seen_from: Indices, by_head: Indices
+) -> tuple[int, int]:
     """Return the ends of an edge that is listed twice, or (−1, −1)."""
-    ends = np.zeros(n + 1, np.int32)
+    n, start = len(ends) - 1, 0
     for head in heads:
         ends[head + 1] += 1
     for node in range(n):
         ends[node + 1] += ends[node]
-    by_head = np.empty(len(heads), np.int32)
     for edge in range(len(heads)):
         by_head[ends[heads[edge]]] = tails[edge]
         ends[heads[edge]] += 1
-    seen_from, start = np.zeros(n, np.int32), 0
     for node in range(n):
         for place in range(start, ends[node]):
             if seen_from[by_head[place]] == node + 1:
@@ -182,26 +182,31 @@ def read_networkx(graph: Any, weight: str | None, symmetrize: str | None) -> Edg
 
 def label_components(n: int, heads: Indices, tails: Indices) -> Indices:
     """Number the connected components 0, 1, ... in the order of their first nodes."""
-    return _label_components(n, *(read_only(np.ascontiguousarray(ends, np.int32)) for ends in (heads, tails)))
+    parts = np.arange(n, dtype=np.int32)
+    _label_components(*(read_only(np.ascontiguousarray(ends, np.int32)) for ends in (heads, tails)), parts)
+    return parts
 
 
-@compiled
-def _label_components(n: int, heads: Indices, tails: Indices) -> Indices:
-    parent = np.empty(n, np.int32)
-    for node in range(n):
-        parent[node] = node
+@inner
+def unite(parent: Indices, a: int, b: int) -> bool:
+    """Join the sets of two nodes, and say whether they were apart. In Rem's method parents only ever decrease."""
+    while parent[a] != parent[b]:
+        if parent[a] < parent[b]:
+            a, b = b, a
+        above, parent[a] = parent[a], parent[b]
+        if above == a:
+            return True
+        a = above
+    return False
+
+
+@in_place
+def _label_components(heads: Indices, tails: Indices, parent: Indices) -> None:
     for edge in range(len(heads)):
-        a, b = heads[edge], tails[edge]
-        while parent[a] != parent[b]:  # Rem's union: parents only ever decrease
-            if parent[a] < parent[b]:
-                a, b = b, a
-            above = parent[a]
-            parent[a] = parent[b]
-            a = above
+        unite(parent, heads[edge], tails[edge])
     count = 0
-    for node in range(n):
+    for node in range(len(parent)):
         if parent[node] == node:
             parent[node], count = count, count + 1
         else:
             parent[node] = parent[parent[node]]
-    return parent

@@ -105,8 +105,8 @@ def _merged(n: int, heads: Indices, tails: Indices) -> tuple[Indices, Indices, I
     starts, (higher, places) = np.zeros(n + 2, np.uint32), np.empty((2, len(heads) + 1), np.uint32)
     count = _sort_by_lower_end(heads, tails, starts, higher, places)
     nodes, scratch = np.arange(n + 1, dtype=np.uint32), np.empty((3, count + 1), np.uint32)
-    starts, _, tails, slots = _without_parallels(starts[:-1], higher, nodes, n, scratch)
-    return starts, tails, gather(slots, places[:-1], out=places[:-1])
+    new_starts, _, tails, slots = _without_parallels(starts[:-1], higher, nodes, n, scratch)
+    return new_starts, tails, gather(slots, places[:-1], out=places[:-1])
 
 
 def _without_parallels(

@@ -66,7 +66,7 @@ class Multigrid:
             self._coarse.matrix.assemble(matrix.conductances)
             self._coarse.matrix.leak(add_by_slot(matrix.leaks, self._groups, self._coarse.matrix.n))
             self._coarse.update(thorough)
-            self.is_rough = stale > 0 or self._coarse.is_rough
+            self.is_rough = bool(stale) or self._coarse.is_rough
 
     def _tie_shares(self) -> Floats:
         return gather(self.matrix.conductances, self._ties) / self.matrix.degrees[:-1]

@@ -96,6 +96,11 @@ class Constraints:
                 0
             ]:
                 return np.array(f.value)
+        if self.curved(cp.Constant(origin[: program.size])):
+            raise ValueError(
+                "No values were found that meet all the constraints. Either they are infeasible, or the numbers in "
+                "a curved one are too far from 1 for a conic solver: then divide both its sides by their size."
+            )
         raise ValueError("The constraints are infeasible: no values were found that meet them all.")
 
     def attempts(self, solver: str, start: Floats, max_iter: int | None) -> Iterator[Attempt]:

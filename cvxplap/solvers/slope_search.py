@@ -47,13 +47,23 @@ class Cones(NamedTuple):
     @classmethod
     def of(cls, n: int, kind: type) -> Self:
         """Return the state for n nodes, with distances of this kind."""
-        lists, by_side = np.empty((4, n + 2), np.uint32), (n, 2)
-        extremes, heights, ways = (
-            np.full(by_side, -NEVER),
-            np.empty(by_side, np.int64),
-            np.empty(by_side, kind),
+        extremes, heights = np.full((2, n, 2), -NEVER)
+        (needs, tips), (reached, sources, bands, queue) = (
+            np.full((2, n), NEVER),
+            np.empty((4, n + 2), np.uint32),
         )
-        return cls(extremes, heights, ways, *np.full((2, n), NEVER), *lists, np.zeros(n, bool))  # type: ignore[call-arg]
+        return cls(
+            extremes,
+            heights,
+            np.empty((n, 2), kind),
+            needs,
+            tips,
+            reached,
+            sources,
+            bands,
+            queue,
+            np.zeros(n, bool),
+        )
 
 
 @inner
@@ -65,7 +75,7 @@ def announce(links: Links, cones: Cones, node: int, height: int) -> None:
 
 
 @inner
-def _drop(lengths: Floats | None, link: int, slope: Any) -> tuple[int, Any]:
+def _drop(lengths: Floats | None, link: int, slope: Any) -> tuple[Any, Any]:
     """Return by how much a cone falls along a link, and the link's length."""
     if lengths is None:
         return np.int64(slope), 1  # cast, or the compiler would make a float of the other branch's drop too
@@ -106,7 +116,7 @@ def spread_cones(
     is then visited twice, and with others it is visited again whenever it rises.
     """
     nodes, needs, heights, queue = cones.reached[:count], cones.needs, cones.heights, cones.queue
-    total, top, step = _sort_sources(cones, nodes, side), 0, np.int64(min(slope, _DEEPEST))
+    total, top, step = _sort_sources(cones, nodes, side), 0, int(min(slope, _DEEPEST))
     taken = read = write = 0
     while taken < total or read != write:
         top = max(top - step, -NEVER)

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cvxplap.arrays import Floats, frozen, largest_size
 from cvxplap.logs import LOG_2, exp, log
-from cvxplap.program.differences import Differences
+from cvxplap.program.differences import Differences, norms
 from cvxplap.program.functions import power_series
 from cvxplap.program.functions.function import SECOND_ORDER, Cones, Function
 from cvxplap.program.functions.kink import KinkStandIn
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _LEAST_SMOOTHING = 1e-18  # of the range: below rounding, but it keeps 0 out of the logarithm
 _EVEN_WEIGHTS = 0.01  # weights within this ratio need not follow the exponent
 _STRAYING = 1.001  # the ratio of a secant to its tangent, past which its flow cannot be trusted
+_FULL = 1 + 1e-11  # times its limit: a flow that is no larger is beyond it by rounding alone
 _LARGEST_FRACTION = 1024  # beyond, CVXPY's second-order cones would round 1/p to 0
 
 
@@ -175,6 +177,17 @@ class PowerStandIn(StandIn):
                 self._log_length = (log_flow - self._true_log_factor - math.log(self.exponent)) / (
                     self.exponent - 1
                 )
+
+    @cached_property
+    def _reach(self) -> Floats:
+        """The largest norm of each group, for values with a range of 1."""
+        return norms(self.edges.on_edges(np.ones(self.edges.shape)))
+
+    def overload(self) -> float:
+        if self.exponent > 1:
+            return 0.0
+        excess = norms(self.flow) - self.weights * (2.0**self._doublings * _FULL)
+        return float(np.sum(excess.clip(0) * self._reach)) * self.stage.span
 
     def dual(self) -> tuple[Floats, Floats]:
         flow, conductances = super().dual()

@@ -148,6 +148,10 @@ class StandIn:
         """Return the largest distance that the next multipliers have yet to take up, after a full step."""
         return 0.0
 
+    def overload(self) -> float:
+        """Return what the predicted flow would add to a gap by exceeding its range, in the unit of the value."""
+        return 0.0
+
     def grip(self) -> Floats:
         """Return about the change of flow that each edge could take up. It is NaN where the flow is unknown."""
         flow, conductances = self.dual()

@@ -130,8 +130,6 @@ class Network:
 def _arcs(size: int, heads: Indices, tails: Indices, least: Floats, most: Floats) -> Arcs:
     """Start each edge at the flow that is nearest to 0."""
     flows = np.minimum(np.maximum(least, 0), most)
-    starts, links = adjacency(
-        size, heads.view(np.uint32), tails.view(np.uint32), np.arange(size, dtype=np.uint32)
-    )
+    starts, links = adjacency(size, heads, tails, np.arange(size, dtype=np.uint32))
     table = np.column_stack([flows, most, -flows, -least]).reshape(-1, 2)
     return Arcs(starts, starts[1:].copy(), links, table, table[:, FLOW] < table[:, CAPACITY])

@@ -12,6 +12,9 @@ _KEEPING_UP = 0.7, 0.01  # a step longer than the first, or a decrement below th
 
 _COLD_SMOOTHING, _WARM_SMOOTHING, _SHRINKAGE = 0.1, 1e-4, 0.02
 _GOOD_STEP = 0.5
+# A norm at p = 1 has a flow of limited size. Where f is flat that flow settles long after the values, and only while
+# there is smoothing. So the smoothing falls gently, and waits until the flow oversteps by no more than it.
+_SHRINKAGE_AT_1 = 0.1
 _CONVERGED = 1e-13  # with a lesser decrement, only nodes that the energy cannot see are left to move
 _FINAL_SMOOTHING = 0.1, 0.01  # as shares of the gap and of the accuracy, so that it spoils neither
 
@@ -71,11 +74,13 @@ class Continuation:
             return self.is_linear
         return self._p >= self.greatest_p and self._smoothing <= self._final_smoothing
 
-    def advance(self, decrement: float, t: float) -> None:
-        """Move on, after a step of length t with this relative decrement."""
-        if not self._is_quadratic and (t > _GOOD_STEP or decrement < self._smoothing):
+    def advance(self, decrement: float, t: float, overload: float) -> None:
+        """Move on, after a step of length t with this relative decrement and overload."""
+        is_centred = overload <= self._smoothing
+        if not self._is_quadratic and is_centred and (t > _GOOD_STEP or decrement < self._smoothing):
             # A decrement far below the smoothing shows that few differences are small enough to feel it.
             shrinkage = min(_SHRINKAGE, max(min(decrement / self._smoothing, 1), _SHRINKAGE) ** 2)
+            shrinkage = _SHRINKAGE_AT_1 if self.least_p == 1 else shrinkage
             self._smoothing = max(self._smoothing * shrinkage, min(self._final_smoothing, self._smoothing))
         if self.has_kinks:
             self._sharpen(decrement, t)

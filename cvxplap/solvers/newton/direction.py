@@ -102,7 +102,7 @@ class NewtonSystem:
         """Stop where the error of the linear solve falls below that of the linearization."""
         loosest = (
             _LOOSEST_WITH_KINKS
-            if self._path.has_kinks or self._path.is_driven
+            if self._path.has_kinks or self._path.is_driven or self._path.least_p == 1
             else _LOOSEST_BELOW_2
             if self._path.least_p < 2
             else _LOOSEST

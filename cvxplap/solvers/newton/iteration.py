@@ -166,15 +166,15 @@ class Newton:
                 self.objective.restart(self._log_lengths)
                 path.restart()
                 continue
-            path.advance(step.decrement, step.t)
-            if not is_final:
+            path.advance(step.decrement, step.t, overload := self.objective.overload())
+            if not is_final or overload > aim.gap:
                 continue
             if step.is_precise and (
                 path.is_linear
                 or thresholds.met_by(max(pace.change, self.objective.stretch()), step.decrement)
             ):
                 return Stop.CONVERGED if self._finish(aim, math.inf) else Stop.OUT_OF_WORK
-            elif pace.is_rounding or (pace.is_quiet and not aim.confirms):
+            elif pace.is_rounding or (pace.is_quiet and not (aim.confirms and path.least_p > 1)):
                 return Stop.ROUNDING if self._finish(aim, thresholds.change) else Stop.OUT_OF_WORK
             elif path.greatest_p > 2 and pace.slow_steps:
                 stragglers = pace.stragglers(step, thresholds, self._allowance.step_work, aim.confirms)

@@ -119,6 +119,10 @@ class SmoothObjective:
         """Return the largest distance by which the last step leaves a spring stretched."""
         return max(each.stretch() for each in self.stand_ins)
 
+    def overload(self) -> float:
+        """Return the share of the objective that a gap would lose to predicted flows outside their range."""
+        return sum(each.overload() for each in self.stand_ins) / self.value
+
     def grips(self) -> Floats:
         """Return about the change of flow that each edge could take up, on the scale of `dual`."""
         return joined([each.grip() for each in self.stand_ins])

@@ -154,7 +154,7 @@ def _reduce_edges(term: Term, heads: Indices, tails: Indices, codes: Indices) ->
 
 def _order(program: Program, names: Indices, free: int, size: int) -> tuple[Indices, Indices, Indices]:
     """Return the starts and links of the named nodes in breadth-first order, and each node's new name."""
-    starts, links = adjacency(size, *(ends.view(np.uint32) for ends in program.edges), names)
+    starts, links = adjacency(size, *program.edges, names)
     starts, links, numbers, depth = breadth_first(starts, links, free)
     if depth**2 > 2 * free:  # a long graph has the narrowest front when searched from one of its ends
         names = numbers[names]

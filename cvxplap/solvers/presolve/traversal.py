@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cvxplap.arrays import Indices, Mask, read_only
+from cvxplap.arrays import Indices, Mask, frozen
 from cvxplap.compiled import in_place, prefetch
 
 _AHEAD = 8  # a search asks for the memory of nodes this far down its queue
@@ -14,7 +14,7 @@ def adjacency(size: int, heads: Indices, tails: Indices, names: Indices) -> tupl
     A link is a row: the neighbour, then twice the edge, plus 1 if the edge points towards the node.
     """
     starts, links = np.zeros(size + 1, np.uint32), np.empty((2 * len(heads), 2), np.uint32)
-    _list_links(read_only(heads), read_only(tails), names, starts, links)
+    _list_links(frozen(heads.view(np.uint32)), frozen(tails.view(np.uint32)), names, starts, links)
     return starts, links
 
 
@@ -26,8 +26,6 @@ def _list_links(heads: Indices, tails: Indices, names: Indices, starts: Indices,
     for node in range(len(starts) - 1):
         starts[node + 1] += starts[node]
     for edge in range(len(heads)):
-        for ends in (heads, tails):
-            prefetch(links, 2 * np.int64(starts[names[ends[min(edge + _AHEAD, len(heads) - 1)]]]) - 2)
         head, tail = names[heads[edge]], names[tails[edge]]
         starts[head] -= 1
         links[starts[head], 0], links[starts[head], 1] = tail, 2 * edge

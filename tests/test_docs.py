@@ -8,15 +8,19 @@ import pytest
 
 import cvxplap as cl
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def name(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "example"}
@@ -25,13 +29,33 @@ def test_examples_run(page, tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!http)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
 
 
-def test_the_reference_lists_every_public_name():
+def links(page):
+    """Yield the file and the heading, which may be empty, of each link within the repository."""
+    for path, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", re.sub(r"`[^`\n]*`", "", prose(page))):
+        yield (page.parent / path).resolve() if path else page, heading
+
+
+def headings(page):
+    titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name)
+def test_links_lead_to_files_and_headings(page):
+    assert [path for path, _ in links(page) if not path.exists()] == []
+    assert [(path, heading) for path, heading in links(page) if heading and heading not in headings(path)] == []
+
+
+def test_the_first_page_leads_to_every_other():
+    first = ROOT / "docs" / "README.md"
+    assert set(first.parent.glob("*.md")) - {path for path, _ in links(first)} == {first}
+
+
+@pytest.mark.parametrize("package", [cl, cl.learn, cl.plots], ids=lambda package: package.__name__)
+def test_the_reference_lists_every_public_name(package):
     reference = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
-    assert [name for name in cl.__all__ if f"`{name}" not in reference] == []
+    assert [public for public in package.__all__ if not re.search(rf"`{public}\b", reference)] == []

@@ -47,7 +47,9 @@ def headings(page):
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name)
 def test_links_lead_to_files_and_headings(page):
     assert [path for path, _ in links(page) if not path.exists()] == []
-    assert [(path, heading) for path, heading in links(page) if heading and heading not in headings(path)] == []
+    assert [
+        (path, heading) for path, heading in links(page) if heading and heading not in headings(path)
+    ] == []
 
 
 def test_the_first_page_leads_to_every_other():

@@ -36,11 +36,12 @@ _ROUGHLY = Request("newton", 1e-5, 1e-5, 1e-4, max_iter=60)
 
 
 class _Trial(NamedTuple):
-    """A rough solution, and the logarithm of its energy."""
+    """A rough solution, the logarithm of its energy, and whether the solver ran out of steps."""
 
     found: Survey
     values: Floats
     log_energy: float
+    is_hard: bool = False
 
 
 def choose_grid(problem: Problem, at_corners: bool) -> tuple[Grading, Survey]:
@@ -57,12 +58,14 @@ def choose_grid(problem: Problem, at_corners: bool) -> tuple[Grading, Survey]:
     trial = _attempt(problem, _first_to_see(problem, grading, grading.cells / 2, most), at_corners)
     for _ in range(_ROUNDS[problem.d]):
         grid, rates = trial.found.grid, _wanted_rates(problem, trial)
-        if grading.shortfall(grid, rates) < _WORTH_GRADING:
+        if trial.is_hard or grading.shortfall(grid, rates) < _WORTH_GRADING:
             break
         grading = grading.refined(grid, rates)
         cells = _limited(grading.cells, most) / 2
         trial = _attempt(problem, _first_to_see(problem, grading, cells, most), at_corners)
-    cells = np.maximum(_wanted_cells(problem, grading, trial, most, at_corners), grading.cells)
+    cells = grading.cells
+    if not trial.is_hard:  # otherwise, as with many labels at a large p, a finer grid would take too long
+        cells = np.maximum(_wanted_cells(problem, grading, trial, most, at_corners), cells)
     return grading, _first_to_see(problem, grading, 2 * np.rint(_limited(cells, most) / 2), most)
 
 
@@ -89,7 +92,9 @@ def _attempt(problem: Problem, found: Survey, at_corners: bool) -> _Trial:
     with np.errstate(all="ignore"):
         iterate = next(newton.iterates(program, _ROUGHLY))
         values = program.feasible(iterate.values + iterate.shift)
-        return _Trial(found, program.own(values), float(program.objective(values).log_size))
+        return _Trial(
+            found, program.own(values), float(program.objective(values).log_size), bool(iterate.stopped)
+        )
 
 
 def _judged(problem: Problem, trial: _Trial) -> tuple[Mask, float]:
@@ -143,6 +148,8 @@ def _wanted_cells(problem: Problem, grading: Grading, fine: _Trial, most: float,
             change = abs(fine.log_energy - coarse.log_energy)  # not finite if f is constant
             excess = max(excess, change / _ENERGY_AIM if math.isfinite(change) else 0)
         wanted = _limited(cells * (excess / (2**_ORDER - 1)) ** (1 / _ORDER) + 1, most)
+        if fine.is_hard:
+            return cells
         if wanted[0] <= _FARTHEST * cells[0]:
             return wanted
         cells = 2 * cells

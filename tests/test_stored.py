@@ -54,6 +54,8 @@ FORMAT_2 = {
     "no labels to penalize": lambda: cl.Penalized(BALL, {}, source=DIPOLE),
     "denoising": lambda: cl.Penalized(BALL, POINTS[:, 0], 1, lam=0.1 + POINTS[:, 1]),
     "many minimizers": lambda: cl.Constrained(PATH, {0: 0, 2: 3}, 1, source={1: -3}),
+    "lengths": lambda: cl.Constrained(BALL, LABELS, math.inf, lengths=BALL.lengths),
+    "limits by length": lambda: cl.Penalized(BALL, LABELS, math.inf, lengths=BALL.lengths),
     "torus": lambda: cl.Improved(cl.Graph.from_points(POINTS, 0.3, period=(1, math.inf)), LABELS, 3),
     "surface": lambda: cl.Penalized(cl.Graph.from_points(np.tile(POINTS, 2), 0.6, dimension=2), LABELS, 3),
     "normalized": lambda: cl.Penalized(BALL.normalized(0.25), LABELS, 3),

@@ -148,7 +148,7 @@ def _graph_variables(model: GraphModel) -> dict[str, Any]:
 
 def _further_variables(model: GraphModel) -> dict[str, Any]:
     """Return what format 1 cannot say of a graph and its edges. An α that is not known is NaN."""
-    graph, variables = model.graph, {"lengths": getattr(model, "lengths", None), "period": model.graph.period}
+    graph, variables = model.graph, {"lengths": model.lengths, "period": model.graph.period}
     if graph.points is not None and graph.dimension != graph.points.shape[1]:
         variables["dimension"] = graph.dimension
     if graph.alpha != 0:

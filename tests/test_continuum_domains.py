@@ -144,9 +144,9 @@ def test_total_variation_cuts_a_channel_at_its_neck():
         "domain": lambda x: np.abs(x[:, 1] - 0.5) - 0.2 - (x[:, 0] - 0.5) ** 2,
     }
     area = 0.4 + 1 / 6
-    assert cl.solve(
-        cl.Continuum(**options, regions=SIDES, resolution=24), "clarabel"
-    ).objective == pytest.approx(4 / 3 * 0.4 / area**2, rel=0.01)
+    assert solved(options | {"regions": SIDES}, 24).objective == pytest.approx(
+        4 / 3 * 0.4 / area**2, rel=0.01
+    )
 
 
 def test_a_circle_and_a_cylinder():

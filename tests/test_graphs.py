@@ -251,3 +251,9 @@ def test_a_full_series_of_labels_in_another_order_is_ambiguous():
 def test_the_incidence_matrix_gives_the_differences():
     graph = cl.Graph.from_edges([(2, 0), (1, 2)], n=4)
     assert (graph.incidence @ np.array([1.0, 10, 100, 0])).tolist() == [-99, -90]
+
+
+@pytest.mark.parametrize("step", [0.1, 1 / 3, 0.007])
+def test_a_grid_whose_step_is_epsilon_keeps_all_its_edges(step):
+    points = 5 + step * np.indices((11, 11)).reshape(2, -1).T
+    assert len(cl.Graph.from_points(points, step).edges) == 2 * 10 * 11

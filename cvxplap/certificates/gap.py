@@ -6,6 +6,7 @@ carries its own slope adds exactly its value to that, and so nothing to the gap.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices
 from cvxplap.certificates.balance import OUTSIDE, BalancedFlow, by_group, has_ends, log_loads
 from cvxplap.logs import exp, log, split
-from cvxplap.program import Program, Term, Total
+from cvxplap.program import Flow, Program, Term, Total
 from cvxplap.program.differences import norms
 from cvxplap.rounding import ROUNDING, enclose_sum, log_factor_error
 
@@ -65,19 +66,24 @@ def _dual_value(program: Program, values: Floats, balanced: BalancedFlow, log_un
         if term.function.is_linear:
             parts.append(-math.inf if (states == OUTSIDE).any() else 0.0)
             continue
-        for groups, block in term.blocks():
-            slopes, scales = by_group(block, amounts[:, groups], exponents[:, groups])
-            sizes = norms(slopes)
-            doubt = log_factor_error(term.log_factor) + log_factor_error(flow.log_unit)
-            loads = log_loads(block, sizes, scales, flow.log_unit, doubt, 1)
-            lengths = _conjugate_lengths(program, block, slopes[0], loads, states[0, groups])
-            scales = scales + doublings
-            pairing, error = enclose_sum(np.ldexp(slopes * block.differences(values), scales).ravel())
-            conjugates = np.ldexp(np.where(sizes > 0, sizes * lengths, 0), scales)
-            parts.append(pairing - error - sum(enclose_sum(conjugates)))
+        on_edges = flow._replace(amounts=amounts, exponents=exponents)
+        parts += term.map_blocks(partial(_dual_part, program, values, on_edges, states[0], doublings))
     total, error = enclose_sum(np.array(parts))
     total = (total - error) * factor
     return total - abs(total) * (log_factor_error(flow.log_unit) + ROUNDING * abs(log_unit))
+
+
+def _dual_part(
+    program: Program, values: Floats, flow: Flow, states: Indices, doublings: int, groups: slice, block: Term
+) -> float:
+    """Bound one block's part of that sum from below, times 2^doublings. `flow` is that on the block's term."""
+    slopes, scales = by_group(block, flow.amounts[:, groups], flow.exponents[:, groups])
+    sizes, doubt = norms(slopes), log_factor_error(block.log_factor) + log_factor_error(flow.log_unit)
+    loads = log_loads(block, sizes, scales, flow.log_unit, doubt, 1)
+    lengths, scales = _conjugate_lengths(program, block, slopes[0], loads, states[groups]), scales + doublings
+    pairing, error = enclose_sum(np.ldexp(slopes * block.differences(values), scales).ravel())
+    conjugates = np.ldexp(np.where(sizes > 0, sizes * lengths, 0), scales)
+    return pairing - error - sum(enclose_sum(conjugates))
 
 
 def _conjugate_lengths(program: Program, term: Term, signs: Floats, loads: Floats, states: Indices) -> Floats:

@@ -1,6 +1,8 @@
 """The misfit of each edge: the distance from its z to the differences at which it would carry a balanced flow."""
 
 import math
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -50,14 +52,20 @@ def find_misfits(program: Program, values: Floats, balanced: BalancedFlow) -> Fl
     for term, doubt, *parts in zip(
         program.terms, factor_doubts(program, flow.log_unit), *arrays, strict=True
     ):
-        for groups, block in term.blocks() if term.width == 1 else ():
-            amounts, exponents, states, is_loose, out = (part[0, groups] for part in parts)
-            amounts, z = block.differences.on_edges(amounts).ravel(), block.differences(values)[0]
-            out[:] = _misfits(block, z, amounts, exponents, states, flow.log_unit, doubt)
-            if (loose := np.flatnonzero(is_loose)).size:
-                nearby = z[loose], amounts[loose], exponents[loose], flow.log_unit, doubt
-                out[loose] = _misfits_within(radius, block.subset(loose), *nearby)
+        if term.width == 1:
+            term.map_blocks(partial(_fill_block, values, parts, flow.log_unit, doubt, radius))
     return misfits
+
+
+def _fill_block(
+    values: Floats, parts: list[Any], log_unit: float, doubt: float, radius: float, groups: slice, block: Term
+) -> None:
+    amounts, exponents, states, is_loose, out = (part[0, groups] for part in parts)
+    amounts, z = block.differences.on_edges(amounts).ravel(), block.differences(values)[0]
+    out[:] = _misfits(block, z, amounts, exponents, states, log_unit, doubt)
+    if (loose := np.flatnonzero(is_loose)).size:
+        nearby = z[loose], amounts[loose], exponents[loose], log_unit, doubt
+        out[loose] = _misfits_within(radius, block.subset(loose), *nearby)
 
 
 def _misfits(

@@ -23,8 +23,8 @@ class Progress(NamedTuple):
 
 def conjugate_gradients(matrix: Operator, preconditioner: Operator, source: Floats) -> Iterator[Progress]:
     """Yield ever better solutions of matrix(x) = source, in one array. The caller decides when to stop."""
-    x, direction, image, residual = np.zeros((4, len(source)))
-    residual += source
+    x, direction, image = np.zeros(len(source)), np.zeros(len(source)), np.zeros(len(source))
+    residual = source.copy()
     curvature, energy = np.inf, 0.0
     while curvature > 0:
         hint = preconditioner(residual)

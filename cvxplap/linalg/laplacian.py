@@ -74,24 +74,31 @@ class Laplacian:
     def _collect(self, on_edges: Floats) -> Floats:
         return on_edges if self.slots is None else add_by_slot(on_edges, self.slots, len(self.tails))[:-1]
 
-    def assemble(self, conductances: Floats) -> None:
-        """Set the conductance of each of the caller's edges. The array may be kept, not copied."""
-        self.conductances = self._collect(conductances)
-        self.degrees = self._sum_at_ends(self.conductances, 1.0)
-        self.leaks = np.zeros(self.n + 1)
+    def assemble(self, conductances: Floats, leaks: Floats | None = None) -> None:
+        """Set the conductance of each of the caller's edges, and each node's to the ground. They may be kept."""
+        self.conductances, self.leaks = (
+            self._collect(conductances),
+            np.zeros(self.n + 1) if leaks is None else leaks,
+        )
+        self._degrees: Floats | None = None
+
+    @property
+    def degrees(self) -> Floats:
+        """The diagonal, which a level that is factorized never needs."""
+        if self._degrees is None:
+            degrees = self.leaks.copy()
+            self.run(_add_at_ends, self.conductances, 1.0, degrees)
+            self._degrees = degrees  # only when whole, since threads may share a matrix
+        return self._degrees
 
     def leak(self, leaks: Floats) -> None:
         """Give each node this further conductance to the ground."""
-        self.leaks = leaks
-        self.degrees += leaks
+        self._degrees, self.leaks = self.degrees + leaks, self.leaks + leaks
 
     def outflow(self, flow: Floats) -> Floats:
         """Return what leaves each node, given the flow from head to tail of the caller's edges."""
-        return self._sum_at_ends(self._collect(flow), -1.0)
-
-    def _sum_at_ends(self, values: Floats, tail_sign: float) -> Floats:
         sums = np.zeros(self.n + 1)
-        self.run(_add_at_ends, values, tail_sign, sums)
+        self.run(_add_at_ends, self._collect(flow), -1.0, sums)
         return sums
 
     def __call__(self, x: Floats) -> Floats:

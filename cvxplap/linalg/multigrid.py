@@ -7,7 +7,7 @@ from itertools import islice
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, gather
+from cvxplap.arrays import Floats, Indices
 from cvxplap.compiled import ONE, in_place, span
 from cvxplap.linalg.aggregation import aggregate
 from cvxplap.linalg.cg import conjugate_gradients
@@ -34,7 +34,7 @@ class Multigrid:
         self._cycle_work = _CYCLE_WORK * (len(matrix.tails) + OVERHEAD)
         self._allowance, self._cycles = allowance, 0
         self._coarse: Multigrid | None = None
-        self._least_shares: Floats
+        self._ties: tuple[Indices, Floats]
         self.is_exact = False
         # With a wide front the graph is an expander: coarse levels are dense, and seldom needed.
         self._is_one_group = self.is_rough = not allowance and self._direct.width > _WIDE * matrix.n
@@ -57,19 +57,19 @@ class Multigrid:
         elif self._is_one_group:
             self._grounding = matrix.conductances.take(self._grounded).sum() + matrix.leaks.sum()
         else:
-            stale = 0 if self._coarse is None else np.count_nonzero(self._tie_shares() < self._least_shares)
+            stale = (
+                matrix.n
+                if self._coarse is None
+                else _count_stale(*self._ties, matrix.conductances, matrix.degrees)
+            )
             if self._coarse is None or stale > (0 if thorough else _STALE_NODES * matrix.n):
-                stale = 0
-                self._groups, count, self._ties = aggregate(matrix)
-                self._least_shares = _STALE * self._tie_shares()
+                (self._groups, count, ties), stale = aggregate(matrix), 0
+                self._ties = ties, _STALE * matrix.conductances.take(ties) / matrix.degrees[:-1]
                 self._coarse = Multigrid(matrix.contracted(self._groups, count), self._cycle_work / 2)
-            self._coarse.matrix.assemble(matrix.conductances)
-            self._coarse.matrix.leak(add_by_slot(matrix.leaks, self._groups, self._coarse.matrix.n))
+            coarse = self._coarse.matrix
+            coarse.assemble(matrix.conductances, add_by_slot(matrix.leaks, self._groups, coarse.n))
             self._coarse.update(thorough)
-            self.is_rough = bool(stale) or self._coarse.is_rough
-
-    def _tie_shares(self) -> Floats:
-        return gather(self.matrix.conductances, self._ties) / self.matrix.degrees[:-1]
+            self.is_rough = stale > 0 or self._coarse.is_rough
 
     def __call__(self, source: Floats, budget: float = 0.0) -> Floats:
         """Solve roughly. `budget` is the work of the nearest finer level that iterates."""
@@ -78,7 +78,7 @@ class Multigrid:
         self._cycles += 1
         matrix, coarse, budget = self.matrix, self._coarse, budget or self._cycle_work
         arrays = matrix.conductances, matrix.degrees
-        x, residual = np.zeros((2, len(source)))
+        x, residual = np.zeros(len(source)), np.zeros(len(source))
         if coarse is None:
             _sweep_both_ways(matrix.starts, matrix.tails, *arrays, source, self._grounding, x, residual)
             return x
@@ -105,6 +105,14 @@ class Multigrid:
         in_pieces(_sweep_down, matrix.bodies, *arrays, matrix.degrees, source, x, residual)
         for seam in matrix.seams:
             _cross(*seam, *arrays, x, residual, False)
+
+
+@in_place
+def _count_stale(ties: Indices, least_shares: Floats, conductances: Floats, degrees: Floats) -> int:
+    count = 0
+    for node in range(len(ties)):
+        count += conductances[ties[node]] < least_shares[node] * degrees[node]
+    return count
 
 
 @in_place

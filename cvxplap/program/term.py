@@ -2,19 +2,21 @@
 
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask, frozen
+from cvxplap.arrays import Floats, Indices, Mask, frozen, largest_size
 from cvxplap.logs import exp, log, log_sum
 from cvxplap.program.differences import Differences
 from cvxplap.program.functions import Function
 from cvxplap.rounding import ROUNDING, log_factor_error
+from cvxplap.threads import parallel_map
 
+_Result = TypeVar("_Result")
 _BLOCK = 32768  # groups whose temporary arrays stay in the cache: fresh memory is slow to touch
 _PLAIN_DIGITS = 12
 _LOG_COUNT = 12  # above the logarithm of a block, by which a typical summand can lie below the largest
@@ -107,11 +109,12 @@ class Term:
             part.spacing,
         )
 
-    def blocks(self) -> Iterator[tuple[slice, Self]]:
-        """Yield the term in pieces that stay in the cache."""
-        for first in range(0, len(self.weights), _BLOCK):
-            groups = slice(first, first + _BLOCK)
-            yield groups, self if len(self.weights) <= _BLOCK else self.subset(groups)
+    def map_blocks(self, function: Callable[[slice, Self], _Result]) -> list[_Result]:
+        """Return function(groups, block) for pieces of the term that stay in the cache, on the available cores."""
+        if len(self.weights) <= _BLOCK:
+            return [function(slice(None), self)] if len(self.weights) else []
+        pieces = [slice(first, first + _BLOCK) for first in range(0, len(self.weights), _BLOCK)]
+        return parallel_map(lambda groups: function(groups, self.subset(groups)), pieces)
 
     def touching(self, nodes: Mask) -> Indices:
         """Return the groups that have an end among `nodes`."""
@@ -133,18 +136,17 @@ class Term:
 
     def total(self, values: Floats) -> Total:
         """Return the term's value. Its size is its absolute value."""
-        logs, shares, heaviest = [], [], 0.0
+
+        def measure(_: slice, block: Term) -> tuple[float, float, float]:
+            log_weights = np.log(block.weights)
+            return *self.function.log_total(block.differences(values), log_weights), largest_size(log_weights)
+
         with np.errstate(all="ignore"):
-            for _, block in self.blocks():
-                log_weights = np.log(block.weights)
-                log_size, share = self.function.log_total(block.differences(values), log_weights)
-                logs.append(log_size)
-                shares.append(share)
-                heaviest = max(heaviest, log_weights.max(), -log_weights.min())
+            logs, shares, extremes = np.reshape(self.map_blocks(measure), (-1, 3)).T.tolist()
         if not math.isfinite(log_size := self.function.combine(logs)):
             return Total(1.0, log_size)
         share = Total.of(list(map(Total, shares, logs))).share if self.function.is_linear else 1.0
-        doubt = ROUNDING * (abs(log_size) + heaviest + self.function.degree + _LOG_COUNT)
+        doubt = ROUNDING * (abs(log_size) + max(extremes) + self.function.degree + _LOG_COUNT)
         log_size += self.log_factor
         doubt += log_factor_error(self.log_factor)
         return Total(

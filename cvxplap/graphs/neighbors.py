@@ -50,11 +50,13 @@ _ROUNDED_PLACES, _MOST_SLACK = 4, 1e-9  # units in the last place of a coordinat
 def pairs_within(points: Floats, radius: float, period: Period = None) -> tuple[Indices, Indices, Floats]:
     """Return (i, j, distance) for the pairs i < j that are at most `radius` apart.
 
-    That is up to the rounding of the coordinates, so that a grid whose step is the radius keeps all its edges.
+    If several are that far apart but for the rounding of the coordinates, as on a grid, they all count.
     """
     n, d = points.shape
-    limit = radius + min(_ROUNDED_PLACES * np.spacing(np.abs(points).max()), _MOST_SLACK * radius)
-    reach = limit + 1e-12 * (radius + box_sides(period, d).max())  # `pair_distances` decides the close calls
+    slack = min(_ROUNDED_PLACES * np.spacing(np.abs(points).max()), _MOST_SLACK * radius)
+    reach = (
+        radius + slack + 1e-12 * (radius + box_sides(period, d).max())
+    )  # `pair_distances` decides the close calls
     if n * (n - 1) // 2 > MAX_EDGES:
         sample = points[np.random.default_rng(0).choice(n, 200, replace=False)]
         counts = _tree(points, period).query_ball_point(sample, reach, return_length=True)
@@ -65,6 +67,7 @@ def pairs_within(points: Floats, radius: float, period: Period = None) -> tuple[
         pairs = np.concatenate(list(_pairs_by_products(points, reach)))
     heads, tails = np.ascontiguousarray(pairs.T, dtype=np.int32)
     distances = pair_distances(points, heads, points, tails, period)
+    limit = radius + slack * (np.count_nonzero(distances >= radius - slack) > 1)
     inside: Any = slice(None) if (distances <= limit).all() else distances <= limit
     return heads[inside], tails[inside], np.minimum(distances, radius, out=distances)[inside]
 

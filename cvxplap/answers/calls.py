@@ -115,7 +115,7 @@ def reference(model: Model, solver: str | None = None) -> Solution:
     ----------
     solver : "clarabel", "scs" or "newton", optional
         Who gives the second opinion, however long it takes. "newton" asks for none. By default it is Clarabel,
-        unless that would be slow. The answer and its proof are Newton's in any case.
+        unless that would be slow. The answer and its proof are the fast solver's in any case.
 
     Raises
     ------

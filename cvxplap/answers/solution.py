@@ -35,7 +35,8 @@ class Solution:
         objective. It holds even where those overflow. For a problem that maximizes it bounds
         (upper_bound − objective) in the same way. A constant counts as no term, and a lone norm as one.
     error_bound : float
-        No value is further than this from the true minimizer. `reference` proves it; else it is infinite.
+        No value is further than this from the true minimizer. It is infinite unless it was proved, which
+        `reference` always attempts.
     solver, encoding : str
         What answered and, for a conic solver, on which cones.
     note : str

@@ -137,8 +137,14 @@ class StandIn:
         """Learn from the predicted flow, after a step that was or was not taken in full."""
 
     def conductances(self) -> Floats:
-        """Return the Hessian's diagonal, in f[head] − f[tail]."""
-        return self.edges.on_edges(self.edges.on_edges(self.hessian[:: self.edges.width + 1]))
+        """Return a diagonal that just covers each group's Hessian, in f[head] − f[tail].
+
+        The plain diagonal falls short by a factor that depends on the direction of z. Conjugate gradients would fit
+        their steps to the steep groups, and diverge on flat ones that the energy cannot see.
+        """
+        width = self.edges.width
+        sums = self.hessian if width == 1 else np.abs(self.hessian).reshape(width, width, -1).sum(axis=1)
+        return self.edges.on_edges(self.edges.on_edges(sums))
 
     def dual(self) -> tuple[Floats, Floats]:
         """Return the flow along each edge, NaN where it is unknown, and the conductances, 0 where φ is straight."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask, joined
+from cvxplap.compiled import in_place
 from cvxplap.logs import LOG_2, split
 from cvxplap.program import Flow, Program, Term
 from cvxplap.solvers.presolve.traversal import adjacency
@@ -57,21 +58,20 @@ class Network:
         live = [term for term in program.terms if not term.function.is_constraint]
         self.log_unit = min(live, key=lambda term: term.function.degree).log_factor
         self.exponent = round(max(self._log_force(term) for term in live) / LOG_2)
-        inner, outer = np.flatnonzero(tails < self.size), np.flatnonzero(tails >= self.size)
-        self._inner, self._outer = inner, outer[np.argsort(heads[outer], kind="stable")]
-        gains, least, most = (
-            joined(list(part)) for part in zip(*map(self._slopes, program.terms), strict=True)
+        self._is_inner = tails < self.size
+        inner, outer = (
+            [
+                term.subset(np.flatnonzero(part))
+                for term, part in zip(program.terms, program.split(mask), strict=True)
+            ]
+            for mask in (self._is_inner, ~self._is_inner)
         )
-        self.arcs = _arcs(self.size, heads[inner], tails[inner], least[inner], most[inner])
-
-        offsets = joined([np.zeros(len(t.heads)) if t.offsets is None else t.offsets for t in program.terms])
-        powers = joined([np.full(len(t.heads), t.function.degree - 1.0) for t in program.terms])
-        table = np.empty((len(outer), CURVATURE + 1))
-        table[:, ANCHOR] = (program.known[tails[self._outer]] + offsets[self._outer]) / self.scale
-        for column, each in ((GAIN, gains), (POWER, powers), (LEAST, least), (MOST, most)):
-            table[:, column] = each[self._outer]
-        starts = np.r_[0, np.bincount(heads[outer], minlength=self.size).cumsum()]
-        self.costs = Costs(starts.astype(np.uint32), table)
+        self.arcs, nodes = self._arcs(inner), heads[~self._is_inner]
+        self._by_node = np.argsort(nodes, kind="stable")
+        starts = np.r_[0, np.bincount(nodes, minlength=self.size).cumsum()].astype(np.uint32)
+        self.costs = Costs(
+            starts, np.concatenate([self._costs(term, program.known) for term in outer])[self._by_node]
+        )
         self.low, self.high = self._bracket(low / self.scale, high / self.scale)
         self._soften_bounds()
 
@@ -79,23 +79,42 @@ class Network:
         log_slope = term.function.log_slope(np.log([self.scale]))[0]
         return term.log_factor - self.log_unit + math.log(term.weights.max()) + log_slope
 
-    def _slopes(self, term: Term) -> tuple[Floats, Floats, Floats]:
-        """Return each edge's gain, and the least and the most of its flow from head to tail."""
+    def _weights(self, term: Term, log_factor: float = 0.0) -> Floats:
+        factor, doublings = split(term.log_factor - self.log_unit + log_factor)
+        return np.ldexp(term.weights * factor, doublings - self.exponent)
 
-        def weights(log_factor: float) -> Floats:
-            factor, doublings = split(term.log_factor - self.log_unit + log_factor)
-            return np.ldexp(term.weights * factor, doublings - self.exponent)
-
-        function, plain = term.function, weights(0.0)
+    def _ranges(self, term: Term) -> tuple[Floats, Floats]:
+        """Return the least and the most of each edge's flow from head to tail."""
+        weights = self._weights(term)
         least, most = (
-            np.full(len(plain), end) if math.isinf(end) else end * plain for end in function.slopes
+            np.full(len(weights), end) if math.isinf(end) else end * weights for end in term.function.slopes
         )
-        if term.spacing is not None:
-            is_turned = term.spacing[0] < 0
-            least, most = np.where(is_turned, -most, least), np.where(is_turned, -least, most)
+        if term.spacing is None:
+            return least, most
+        is_turned = term.spacing[0] < 0
+        return np.where(is_turned, -most, least), np.where(is_turned, -least, most)
+
+    def _arcs(self, terms: list[Term]) -> Arcs:
+        """Start each edge at the flow that is nearest to 0."""
+        terms = [term for term in terms if len(term.weights)]
+        heads, tails = joined([t.heads for t in terms], np.int32), joined([t.tails for t in terms], np.int32)
+        table, first = np.empty((2 * len(heads), 2)), 0
+        for term in terms:
+            first += _fill_arcs(*self._ranges(term), table[first:])
+        starts, links = adjacency(self.size, heads, tails, np.arange(self.size, dtype=np.uint32))
+        return Arcs(starts, starts[1:].copy(), links, table, table[:, FLOW] < table[:, CAPACITY])
+
+    def _costs(self, term: Term, known: Floats) -> Floats:
+        table, function = np.empty((len(term.weights), CURVATURE + 1)), term.function
+        table[:, ANCHOR] = (known[term.tails] + (0 if term.offsets is None else term.offsets)) / self.scale
+        table[:, POWER], (table[:, LEAST], table[:, MOST]) = function.degree - 1, self._ranges(term)
         if function.degree == 1:
-            return np.maximum(most, -least), least, most
-        return function.stiffness * weights((function.degree - 1) * math.log(self.scale)), least, most
+            table[:, GAIN] = np.maximum(table[:, MOST], -table[:, LEAST])
+        else:
+            table[:, GAIN] = function.stiffness * self._weights(
+                term, (function.degree - 1) * math.log(self.scale)
+            )
+        return table
 
     def _bracket(self, low: float, high: float) -> tuple[float, float]:
         """Beyond the data a curved cost gives way only as far as all the sources together can push it."""
@@ -118,18 +137,22 @@ class Network:
     def flow(self) -> Flow:
         """Return the present flow on the program's edges."""
         (_, _, powers, least, most, slopes, curvatures), table = self.costs.table.T, self.arcs.table
-        amounts, conductances = np.empty((2, len(self._inner) + len(self._outer)))
-        amounts[self._inner], amounts[self._outer] = table[::2, FLOW], slopes
+        (amounts, conductances), outer = (
+            np.empty((2, len(self._is_inner))),
+            np.flatnonzero(~self._is_inner)[self._by_node],
+        )
+        amounts[self._is_inner], amounts[outer] = table[::2, FLOW], slopes
         rooms = table[:, CAPACITY] - table[:, FLOW]
-        conductances[self._inner] = _FIRMNESS * np.minimum(rooms[::2], rooms[1::2])
+        conductances[self._is_inner] = _FIRMNESS * np.minimum(rooms[::2], rooms[1::2])
         rooms = np.minimum(slopes - least, most - slopes)
-        conductances[self._outer] = np.where(powers > 0, curvatures, _FIRMNESS * rooms)
+        conductances[outer] = np.where(powers > 0, curvatures, _FIRMNESS * rooms)
         return Flow.of(amounts, conductances, self.log_unit, self.exponent)
 
 
-def _arcs(size: int, heads: Indices, tails: Indices, least: Floats, most: Floats) -> Arcs:
-    """Start each edge at the flow that is nearest to 0."""
-    flows = np.minimum(np.maximum(least, 0), most)
-    starts, links = adjacency(size, heads, tails, np.arange(size, dtype=np.uint32))
-    table = np.column_stack([flows, most, -flows, -least]).reshape(-1, 2)
-    return Arcs(starts, starts[1:].copy(), links, table, table[:, FLOW] < table[:, CAPACITY])
+@in_place
+def _fill_arcs(least: Floats, most: Floats, table: Floats) -> int:
+    for edge in range(len(least)):
+        flow = min(max(least[edge], 0.0), most[edge])
+        table[2 * edge, FLOW], table[2 * edge, CAPACITY] = flow, most[edge]
+        table[2 * edge + 1, FLOW], table[2 * edge + 1, CAPACITY] = -flow, -least[edge]
+    return 2 * len(least)

@@ -44,6 +44,14 @@ def _fetch(arcs: Arcs, later: int, sooner: int) -> None:
 
 
 @inner
+def _fetch_loads(arcs: Arcs, loads: Loads, node: int) -> None:
+    prefetch(loads.inflows, node)
+    prefetch(loads.limits, 2 * node)
+    for link in (arcs.starts[node], np.uint32(arcs.ends[node] - 1)):
+        prefetch(arcs.table, 2 * arcs.links[link, 1])
+
+
+@inner
 def search(arcs: Arcs, distances: Indices, queue: Indices, read: int, count: int, backward: int) -> int:
     """Go one step from queue[read:count], along arcs with room or against them. Return the queue's new length."""
     links, has_room, write = arcs.links, arcs.has_room, np.uint32(count)
@@ -101,65 +109,50 @@ def take_turn(
             distances[node] += distances[node] == FAR
     for place in range(waiting):  # the farthest go first, and gather the others on their way
         queue[place] = active[waiting - 1 - place]
-    _discharge(
-        arcs,
-        loads,
-        queue[: live + 1],
-        waiting,
-        side,
-        int(effort * (count + len(nodes) / _LOOKS_PER_VISIT)) + 1,
-    )
+    patience = int(effort * (count + len(nodes) / _LOOKS_PER_VISIT)) + 1
+    _discharge(arcs, loads, queue[: live + 1], waiting, side, patience)
     return live, not waiting
 
 
 @inner
 def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int, patience: int) -> None:
     """Empty each node of the circular queue into nearer ones, or raise its distance. At most `patience` are raised."""
-    links, table, inflows, limits, distances = (
-        arcs.links,
-        arcs.table,
-        loads.inflows,
-        loads.limits,
-        loads.distances,
-    )
-    sign, size, read, write = 1.0 - 2.0 * side, len(queue), 0, waiting
+    distances, size, read, write = loads.distances, len(queue), 0, waiting
     while waiting and patience > 0:
         node = queue[read]
         if min(waiting, size - read) > _AHEAD:
             _fetch(arcs, queue[read + _AHEAD], queue[read + _AHEAD // 2])
-            sooner = queue[read + _AHEAD // 4]
-            for link in (arcs.starts[sooner], np.uint32(arcs.ends[sooner] - 1)):
-                prefetch(table, 2 * links[link, 1])
-            prefetch(inflows, queue[read + _AHEAD // 2])
-            prefetch(limits, 2 * queue[read + _AHEAD // 2])
-        read, waiting = read + 1 if read + 1 < size else 0, waiting - 1
-        left, own, nearest = sign * inflows[node] - limits[node, side], distances[node], FAR
+            _fetch_loads(arcs, loads, queue[read + _AHEAD // 4])
+        read, waiting, nearest = read + 1 if read + 1 < size else 0, waiting - 1, FAR
         for link in range(arcs.starts[node], arcs.ends[node]):
-            other, arc = links[link, 0], np.uint32(links[link, 1] ^ side)
-            if not ((distances[other] < nearest) & arcs.has_room[arc]):
+            other, arc = arcs.links[link, 0], np.uint32(arcs.links[link, 1] ^ side)
+            distance = distances[other] | FAR * (not arcs.has_room[arc])
+            if distance >= distances[node]:
+                nearest = min(nearest, distance)
                 continue
-            if distances[other] >= own:
-                nearest = distances[other]
-                continue
-            room = table[arc, CAPACITY] - table[arc, FLOW]
-            amount = min(left, room)
-            flow = table[arc, CAPACITY] if left >= room * (1 - TIE) else table[arc, FLOW] + amount
-            table[arc, FLOW], table[np.uint32(arc ^ 1), FLOW] = flow, -flow
-            for each in (arc, np.uint32(arc ^ 1)):
-                arcs.has_room[each] = table[each, FLOW] < table[each, CAPACITY]
-            before, limit = sign * inflows[other], limits[other, side]
-            after = limit if abs(before + amount - limit) <= TIE * amount else before + amount
-            inflows[other], inflows[node] = sign * after, inflows[node] - sign * amount
-            if before <= limit < after:
-                queue[write] = other
-                write, waiting = write + 1 if write + 1 < size else 0, waiting + 1
-            left = left - amount if left > amount * (1 + TIE) else 0.0
-            if not left:
-                inflows[node] = sign * limits[node, side]
+            if _push(arcs, loads, node, other, arc, side):
+                queue[write], write, waiting = other, write + 1 if write + 1 < size else 0, waiting + 1
+            if not excess(loads, node, side) > 0:
                 break
-        if left > 0:
-            distances[node] = nearest + 1 if nearest < size else FAR
-            patience -= 1
-            if nearest < size and sign * inflows[node] > limits[node, side]:
-                queue[write] = node
-                write, waiting = write + 1 if write + 1 < size else 0, waiting + 1
+        else:
+            distances[node], patience = nearest + 1 if nearest < size else FAR, patience - 1
+            if nearest < size:
+                queue[write], write, waiting = node, write + 1 if write + 1 < size else 0, waiting + 1
+
+
+@inner
+def _push(arcs: Arcs, loads: Loads, node: int, other: int, arc: int, side: int) -> bool:
+    """Move as much excess along an arc as fits, and say whether the other node has newly come to have some.
+
+    Whatever the push fills or empties but for a tie is filled or emptied exactly.
+    """
+    table, back, sign = arcs.table, np.uint32(arc ^ 1), 1.0 - 2.0 * side
+    left, room = excess(loads, node, side), table[arc, CAPACITY] - table[arc, FLOW]
+    amount, lacking = min(left, room), -excess(loads, other, side)
+    flow = table[arc, CAPACITY] if left >= room * (1 - TIE) else table[arc, FLOW] + amount
+    table[arc, FLOW], table[back, FLOW] = flow, -flow
+    arcs.has_room[arc], arcs.has_room[back] = flow < table[arc, CAPACITY], -flow < table[back, CAPACITY]
+    for end, change, to_limit in ((node, -amount, left), (other, amount, lacking)):
+        is_tie = abs(to_limit - amount) <= TIE * amount
+        loads.inflows[end] = sign * loads.limits[end, side] if is_tie else loads.inflows[end] + sign * change
+    return lacking >= 0 and excess(loads, other, side) > 0

@@ -289,3 +289,15 @@ def test_values_away_from_a_curved_constraint_or_from_many_rows_are_accurate(p):
     assert (
         np.abs(paired - cl.solve(cl.Constrained(graph, dict(enumerate(paired[:42])), p)).values).max() < 1e-5
     )
+
+
+@pytest.mark.parametrize("p", [10, 20])
+def test_a_curved_constraint_on_all_nodes_that_binds_weakly_gives_the_values_of_its_affine_form(p):
+    graph = cl.Graph.from_points(np.random.default_rng(0).random((150, 2)), 0.16)
+    model = cl.Constrained(graph, {0: 0.0, 1: 1.0}, p)
+    mean = cl.solve(model).values.mean() + 0.01
+    curved = cl.solve(model, constraints=lambda f: [cp.log(cp.mean(f)) >= np.log(mean)])
+    assert (
+        np.abs(curved.values - cl.solve(model, constraints=lambda f: [cp.mean(f) >= mean]).values).max()
+        < 1e-5
+    )

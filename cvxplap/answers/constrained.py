@@ -3,28 +3,24 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
-from cvxplap.answers.dual_function import IDLE, Dual, Point, Solver
-from cvxplap.answers.solution import ConvergenceError
+from cvxplap.answers.dual_function import Dual, Point, Solver
+from cvxplap.answers.settling import settled
 from cvxplap.answers.witnesses import Loss, bounds_from, plane_error, with_plane
-from cvxplap.arrays import Floats, frozen
+from cvxplap.arrays import Floats
 from cvxplap.certificates.confinement import furthest
 from cvxplap.certificates.multipliers import NO_BOUND, gap_to, least
 from cvxplap.logs import exp, log
-from cvxplap.models import Composite, Model
+from cvxplap.models import Model
 from cvxplap.program import Program, Total
 from cvxplap.program.lagrangian import Multipliers
-from cvxplap.program.posedness import is_grounded
 from cvxplap.program.rows import Budget, Rows
 from cvxplap.solvers.conic_constraints import Attempt, Constraints
 from cvxplap.solvers.iterate import Iterate, Request
-from cvxplap.solvers.tangents import Plane, tangent_plane
 
 _EXACT = 1e-10  # of the range: by so much polished values may miss a constraint
 _AMPLE = 0.1  # times tol: a gap that no further proof need improve
@@ -107,17 +103,12 @@ class Search:
                 yield from self._polished(
                     point.values, point, solver=iterate.solver, encoding=iterate.encoding
                 )
-        own, f = iterate.values[: self.program.size], cp.Variable(self.program.size)
-        plane = tangent_plane(self.model.nodes_as(f), attempt.duals, f, own)
-        self._prove_by_plane(attempt, plane)
+        self._prove_by_plane(attempt)
         leeway = _LEEWAY * self.request.tol * self.program.spread(iterate.values)
         values = _without_faint_penalties(self.program, iterate.values, leeway / 2)
         if self.side.hold(values, leeway):
             if self.program.is_sum and self.request.polish:
-                pushes = abs(self.rows.matrix).T @ np.abs(attempt.multipliers) + np.abs(
-                    plane.slopes if plane else 0
-                )
-                values = self._with_the_rest_solved(values, pushes, leeway)
+                values = settled(self.side, attempt, values, leeway, self.dual.solve)
             note = (
                 f"The constraints hold to {leeway:.0e} in the values. Nothing is proved about single values."
             )
@@ -129,29 +120,13 @@ class Search:
                 iterate._replace(values=values, note=note, stopped=""), unit * attempt.multipliers, duals
             )
 
-    def _with_the_rest_solved(self, values: Floats, pushes: Floats, leeway: float) -> Floats:
-        """Keep the values on which the constraints push, and solve for the others, which a small gap does not settle.
-
-        If that breaks a constraint, keep those on which they push ever so little, too.
-        """
-        program = self.program
-        for least_push in (IDLE * pushes.max(), 0.0):
-            known, kept = program.known.copy(), np.flatnonzero(pushes > least_push)
-            known[kept] = values[kept]
-            if is_grounded(rest := replace(program, known=frozen(known))):
-                with suppress(ConvergenceError, ValueError):
-                    solved = program.anchored(self.dual.solve(Composite(rest), program.own(values)).values)
-                    if self.side.hold(solved, leeway):
-                        return solved
-        return values
-
-    def _prove_by_plane(self, attempt: Attempt, plane: Plane | None) -> None:
+    def _prove_by_plane(self, attempt: Attempt) -> None:
         """Put a tangent plane in place of the curved constraints, as one more row with the multiplier 1."""
         program, (values, flow) = self.program, attempt.iterate[:2]
         assert flow is not None
         own = values[: program.size]
         rows, sizes, loss = self.rows, attempt.multipliers, None
-        if plane:
+        if plane := self.side.plane(attempt.duals, values):
             reach = furthest(program, rows, self.budgets, values)
             rows, sizes = with_plane(rows, plane, own), np.r_[sizes, 1.0]
             log_error = log(plane_error(plane, program, values, reach))

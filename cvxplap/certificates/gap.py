@@ -78,11 +78,13 @@ def _dual_part(
 ) -> float:
     """Bound one block's part of that sum from below, times 2^doublings. `flow` is that on the block's term."""
     slopes, scales = by_group(block, flow.amounts[:, groups], flow.exponents[:, groups])
+    pairing, error = enclose_sum(np.ldexp(slopes * block.differences(values), scales + doublings).ravel())
+    if block.function.degree == 1 and has_ends(block) and OUTSIDE not in states[groups]:
+        return pairing - error  # within its range, the conjugate of a kink is 0
     sizes, doubt = norms(slopes), log_factor_error(block.log_factor) + log_factor_error(flow.log_unit)
     loads = log_loads(block, sizes, scales, flow.log_unit, doubt, 1)
-    lengths, scales = _conjugate_lengths(program, block, slopes[0], loads, states[groups]), scales + doublings
-    pairing, error = enclose_sum(np.ldexp(slopes * block.differences(values), scales).ravel())
-    conjugates = np.ldexp(np.where(sizes > 0, sizes * lengths, 0), scales)
+    lengths = _conjugate_lengths(program, block, slopes[0], loads, states[groups])
+    conjugates = np.ldexp(np.where(sizes > 0, sizes * lengths, 0), scales + doublings)
     return pairing - error - sum(enclose_sum(conjugates))
 
 

@@ -17,6 +17,7 @@ from cvxplap.program.rows import Rows
 from cvxplap.solvers.backends import run
 from cvxplap.solvers.conic import attempts
 from cvxplap.solvers.iterate import Iterate
+from cvxplap.solvers.tangents import Plane, tangent_plane
 
 Curved = Callable[[cp.Expression], list[cp.Constraint]]
 """States the curved constraints on an expression for a program's own nodes."""
@@ -73,6 +74,11 @@ class Constraints:
                 ):
                     return False
         return True
+
+    def plane(self, duals: list[Any], values: Floats) -> Plane | None:
+        """Return the tangent plane at `values` of the curved constraints, weighted by their duals."""
+        f = cp.Variable(self.program.size)
+        return tangent_plane(self.curved(f), duals, f, values[: self.program.size])
 
     def nearest(self, origin: Floats) -> Floats:
         """Return the feasible values nearest to these, or raise ValueError."""

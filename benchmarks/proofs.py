@@ -77,9 +77,9 @@ def attempt(number, seed, solver):
 
 
 def attempt_composite(number, seed, solver):
-    import composites  # it needs mpmath, which the other problems do not
+    import known_minimizers  # it needs mpmath, which the other problems do not
 
-    case = composites.problem(number, seed)
+    case = known_minimizers.problem(number, seed)
     model, began = case.model(), time.perf_counter()
     try:
         exact = cl.reference(model, solver=solver)

@@ -56,6 +56,6 @@ def _along_planes(side: Constraints, attempt: Attempt, values: Floats, solve: So
         # A plane knows no curvature, so the moves overshoot. Aitken's rule damps them by how far the last one did.
         if last_move is not None:
             change = move - last_move
-            damping = min(max(-damping * (last_move @ change) / (change @ change), _LEAST_DAMPING), 1.0)
+            damping = min(max(-damping * float(last_move @ change / (change @ change)), _LEAST_DAMPING), 1.0)
         values, last_move = values + damping * move, move
     raise ArithmeticError

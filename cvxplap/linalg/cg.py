@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxplap.arrays import Floats
-from cvxplap.compiled import vectorized
+from cvxplap.compiled import in_place
 
 Operator = Callable[[Floats], Floats]
 
@@ -33,7 +33,7 @@ def conjugate_gradients(matrix: Operator, preconditioner: Operator, source: Floa
         yield Progress(x, energy, size, gain, change)
 
 
-@vectorized
+@in_place
 def _advance(
     x: Floats,
     residual: Floats,

@@ -5,8 +5,9 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, Indices, as_cloud, frozen, tolerates_underflow
+from cvxplap.graphs.distances import pair_distances
 from cvxplap.graphs.edges import label_components
-from cvxplap.graphs.neighbors import nearest_neighbors, pair_distances
+from cvxplap.graphs.neighbors import nearest_neighbors
 from cvxplap.graphs.torus import Period, as_period, wrapped
 
 

@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike
 from cvxplap.arrays import Floats, Indices, as_cloud, as_count, as_number, frozen, tolerates_underflow
 from cvxplap.graphs import edges as edge_lists
 from cvxplap.graphs import images, proximity
+from cvxplap.graphs.distances import pair_distances
 from cvxplap.graphs.kernels import Kernel, KernelLike, as_kernel
-from cvxplap.graphs.neighbors import nearest_neighbors, pair_distances
+from cvxplap.graphs.neighbors import nearest_neighbors
 from cvxplap.graphs.torus import Period, as_period
 
 

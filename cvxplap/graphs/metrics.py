@@ -49,10 +49,8 @@ def directions(rows: Any, empty_axis: bool | None = None) -> Any:
     empty = is_empty(rows)
     if not (empty.any() if empty_axis is None else empty_axis):
         return unit_rows(rows)
-    parts = [unit_rows(rows), empty[:, None].astype(float)]
-    return (
-        sp.hstack([parts[0], sp.csr_array(parts[1])], format="csr") if sp.issparse(rows) else np.hstack(parts)
-    )
+    units, axis = unit_rows(rows), empty[:, None].astype(float)
+    return sp.hstack([units, sp.csr_array(axis)], format="csr") if sp.issparse(rows) else np.c_[units, axis]
 
 
 def read_distances(matrix: Any) -> Any:
@@ -86,14 +84,20 @@ def read_mutual_distances(matrix: Any) -> Any:
         )
     if sp.issparse(matrix):
         return matrix
-    if (zeros := matrix == 0).mean() > 0.5 and (zeros != zeros[zeros.argmax(axis=1)]).any(
-        axis=1
-    ).mean() > 0.5:
+    if _are_zeros_gaps(matrix == 0):
         raise ValueError(
             "Most of the distances are 0. If 0 stands for 'not a neighbour', pass a sparse matrix."
         )
     np.fill_diagonal(matrix, np.inf)
     return matrix
+
+
+def _are_zeros_gaps(is_zero: Mask) -> bool:
+    """Tell whether most distances are 0, and not because of copies, whose rows have their zeros in the same places."""
+    if is_zero.mean() <= 0.5:
+        return False
+    first_copies = is_zero.argmax(axis=1)
+    return bool((is_zero != is_zero[first_copies]).any(axis=1).mean() > 0.5)
 
 
 def _largest(values: Floats) -> float:
@@ -144,11 +148,16 @@ def nearest_listed(matrix: Any, k: int) -> tuple[Floats, Indices]:
     radius = np.inf if sp.issparse(matrix) else np.partition(matrix, last, axis=1)[:, last, None]
     rows, columns, lengths = listed_within(matrix, radius)
     order = np.lexsort((columns, lengths, rows))
-    places = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+    places = places_in_runs(rows[order])
     kept, places = order[places < k], places[places < k]
     distances, neighbors = np.full((count, k), np.inf), np.zeros((count, k), np.intp)
     distances[rows[kept], places], neighbors[rows[kept], places] = lengths[kept], columns[kept]
     return distances, neighbors
+
+
+def places_in_runs(keys: Indices) -> Indices:
+    """Number the equal ones among sorted keys from 0."""
+    return np.arange(len(keys)) - np.searchsorted(keys, keys)
 
 
 def farthest_listed(distances: Floats) -> Floats:

@@ -1,0 +1,59 @@
+"""The Euclidean distances of listed pairs of rows, dense or sparse."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxplap.arrays import Floats, Indices
+from cvxplap.compiled import compiled
+from cvxplap.graphs.torus import Period, box_sides
+
+_Parts = tuple[Indices, Indices, Floats]
+
+
+def pair_distances(first: Any, heads: Indices, second: Any, tails: Indices, period: Period = None) -> Floats:
+    """Return ‖first[heads] − second[tails]‖, row by row."""
+    heads, tails = np.require(heads, np.int32, "W"), np.require(tails, np.int32, "W")
+    if sp.issparse(first):
+        return _sparse_distances(_parts(first), heads, _parts(second), tails)
+    return _dense_distances(first, heads, second, tails, box_sides(period, first.shape[1]))
+
+
+@compiled
+def _dense_distances(first: Floats, heads: Indices, second: Floats, tails: Indices, sides: Floats) -> Floats:
+    distances = np.empty(len(heads))
+    for pair in range(len(heads)):
+        square = 0.0
+        for axis in range(first.shape[1]):
+            step = first[heads[pair], axis] - second[tails[pair], axis]
+            if sides[axis]:
+                step -= sides[axis] * np.rint(step / sides[axis])
+            square += step * step
+        distances[pair] = np.sqrt(square)
+    return distances
+
+
+def _parts(rows: sp.csr_array) -> _Parts:
+    rows.sort_indices()
+    return rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data
+
+
+@compiled
+def _sparse_distances(first: _Parts, heads: Indices, second: _Parts, tails: Indices) -> Floats:
+    """Merge two sorted rows at a time. SciPy would copy each row once for each of its pairs."""
+    (starts, columns, values), (other_starts, other_columns, other_values) = first, second
+    distances = np.empty(len(heads))
+    for pair in range(len(heads)):
+        a, a_end = starts[heads[pair]], starts[heads[pair] + 1]
+        b, b_end = other_starts[tails[pair]], other_starts[tails[pair] + 1]
+        square = 0.0
+        while a < a_end and b < b_end:
+            takes_a, takes_b = columns[a] <= other_columns[b], columns[a] >= other_columns[b]
+            square += (takes_a * values[a] - takes_b * other_values[b]) ** 2
+            a, b = a + takes_a, b + takes_b
+        for rest in (values[a:a_end], other_values[b:b_end]):
+            for value in rest:
+                square += value * value
+        distances[pair] = np.sqrt(square)
+    return distances

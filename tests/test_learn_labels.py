@@ -108,6 +108,22 @@ def test_distances_are_not_taken_for_affinities(n, d):
     assert classifier.fit(kneighbors_graph(points, 8), y).graph_.n == n
 
 
+@pytest.mark.parametrize("form", [lambda matrix: matrix, lambda matrix: matrix.toarray()])
+@pytest.mark.parametrize("d", [2, 10])
+def test_symmetrized_neighbor_distances_are_not_taken_for_affinities(d, form):
+    points, y = np.random.default_rng(0).normal(size=(400, d)), {0: 0, 1: 1}
+    lists = kneighbors_graph(points, 10, mode="distance")
+    distances, classifier = lists.maximum(lists.T), PLaplaceClassifier(affinity="precomputed")
+    for slip in (distances, distances.power(2)):
+        with pytest.raises(ValueError, match="metric='precomputed'"):
+            classifier.fit(form(slip), y)
+    links = distances.sign()
+    degrees = links.sum(axis=1).A
+    by_degrees = links.multiply(degrees * degrees.T).tocsr()
+    for weights in (distances.power(-1.0), 0.3 * links, by_degrees, by_degrees.power(-0.5)):
+        assert classifier.fit(form(weights), y).graph_.n == 400
+
+
 @pytest.mark.parametrize("spelled", [lambda name: name, str])
 @pytest.mark.parametrize("names", [list("abcd"), [0, 1, 2, 3], [30, 10, 20, 40]])
 def test_a_tables_columns_go_by_name(names, spelled):

@@ -17,6 +17,8 @@ from cvxplap.learn.walks import affinity_matrix
 _MAX_CELLS = 1000  # diffusion between the cells is dense
 _MAX_DOUBLINGS = 12
 _WIDEST_COVER = 0.7  # a diffusion that covers more of the graph says little about where it began
+_LEAST_WEIGHT = 1e-200  # so that a sum of resistances stays finite
+_LEAST_CHANCE = 1e-12  # smaller ones would lead to subnormal numbers, which are slow
 _NEARBY_DOUBLINGS = 3  # a set is compared with those that a walk of 8 steps reaches
 
 
@@ -78,10 +80,13 @@ def _covering_picks(graph: Graph, sets: DominantSets, taken: Indices) -> Iterato
 
 
 def _trust(sets: DominantSets, chosen: Indices, nearby: Floats) -> Floats:
-    """Favour large sets, and ones more cohesive than those nearby: a sparse class then has its turn too."""
+    """Favour large sets, and ones more cohesive than those nearby: a sparse class then has its turn too.
+
+    The root keeps the preference mild. Among texts, the most cohesive sets are near copies on narrow subjects.
+    """
     sizes = 1 / np.bincount(sets.labels + 1, sets.weights**2)[1:][chosen]
     cohesion = sets.cohesion[chosen]
-    return np.sqrt(sizes) * cohesion * nearby.sum(axis=1) / (nearby @ cohesion)
+    return np.sqrt(np.sqrt(sizes) * cohesion * nearby.sum(axis=1) / (nearby @ cohesion))
 
 
 def _sample(count: int) -> Indices:
@@ -95,7 +100,7 @@ def _grow_cells(matrix: sp.csr_array, seeds: Indices) -> Indices:
     from scipy.sparse.csgraph import dijkstra
 
     resistances = matrix.copy()
-    resistances.data = 1 / np.maximum(matrix.data, 1e-200)
+    resistances.data = 1 / np.maximum(matrix.data, _LEAST_WEIGHT)
     sources = dijkstra(resistances, indices=seeds, min_only=True, return_predecessors=True)[2]
     numbers = np.full(matrix.shape[0] + 1, -1)
     numbers[seeds] = np.arange(len(seeds))
@@ -116,7 +121,7 @@ def _coverage(matrix: sp.csr_array, cells: Indices) -> list[Floats]:
     shares = (membership.sum(axis=1) / len(inside)).astype(np.float32)
     times = [np.sqrt(walk * shares)]
     for _ in range(_MAX_DOUBLINGS):
-        walk[walk < 1e-12] = 0  # subnormal numbers are slow
+        walk[walk < _LEAST_CHANCE] = 0
         walk = walk @ walk
         covers = np.sqrt(walk * shares)
         if np.median(covers.sum(axis=1)) ** 2 > _WIDEST_COVER:

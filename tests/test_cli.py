@@ -216,6 +216,33 @@ def test_a_column_that_says_nothing_costs_nothing(command):
     assert predictions().tolist() == clean.tolist()
 
 
+def test_a_column_that_the_labels_cannot_judge_is_asked_about(command):
+    frame = cloud(price=np.random.default_rng(1).normal(100, 30, 200)).assign(f=lambda frame: frame["x"][:5])
+    assert "whether the column 'price' is a coordinate" in command(frame, status=1)
+    assert "x, y, price" in command(frame, "--columns", "x", "y", "price")
+    assert "price" not in command(frame, "--ignore", "price")
+
+
+@pytest.mark.parametrize("marker", [-1, -999, -9999])
+def test_a_number_that_marks_the_unlabeled_rows_is_asked_about(command, marker):
+    frame = cloud(labels=[1.5, 2.5]).fillna(marker)
+    assert f"--unlabeled={marker}" in command(frame, status=1)
+    command(frame, f"--unlabeled={marker}")
+    assert predictions().min() == 1.5
+
+
+def test_a_matrix_of_weights_is_enough_for_suggestions(tmp_path, capsys):
+    mmwrite(tmp_path / "w.mtx", nx.to_scipy_sparse_array(nx.barbell_graph(5, 0)))
+    assert main(["suggest", str(tmp_path / "w.mtx"), "--budget", "2"]) == 0
+    assert sorted(pd.read_csv(io.StringIO(capsys.readouterr().out))["node"] <= 5) == [False, True]
+
+
+def test_the_command_offers_every_model(capsys):
+    with pytest.raises(SystemExit):
+        main(["solve", "--help"])
+    assert ",".join(cl.learn.CLASSIFIER_MODELS) in capsys.readouterr().out
+
+
 def test_with_a_length_no_axis_is_dropped(command):
     frame = cloud(id=range(200)).assign(f=lambda frame: frame["x"][:60])
     assert re.search("coordinates: +x\n", command(frame))
@@ -238,6 +265,7 @@ def test_with_a_length_no_axis_is_dropped(command):
         ([1, 1, 5, 5, 2, 4], 2, [], None),
         ([100, 200, 300] * 5, 2, [], None),
         ([0, 1], 5, [], None),
+        ([0, 0, 1, 1, 2], 5, [], "classes"),
         ([*range(26)] * 2, 5, [], None),
     ],
 )

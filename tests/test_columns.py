@@ -56,6 +56,20 @@ def test_pixels_and_words_all_stay_but_a_code_among_them_goes():
         assert reading.kept[:-1].all() and not reading.kept[-1] and not reading.standardize
 
 
+def test_a_flag_in_a_wide_table_goes():
+    rng = np.random.default_rng(0)
+    truth = np.arange(300) % 2
+    points = np.c_[rng.normal(0.05 * truth[:, None], 0.2, (300, 60)), rng.integers(0, 2, 300)]
+    assert not choose_columns(points, few(truth, rng), classes=True).kept[-1]
+
+
+@pytest.mark.parametrize(("width", "undecided"), [(1, None), (0.05, None), (100, 2)])
+def test_only_an_axis_of_its_own_unit_that_sways_the_graph_is_undecided(width, undecided):
+    points = np.random.default_rng(0).random((300, 3)) * [1, 1, width]
+    labels = np.where(np.arange(300) < 5, points[:, :2].sum(axis=1), np.nan)
+    assert choose_columns(points, labels, classes=False).undecided == undecided
+
+
 def test_the_labels_choose_the_units():
     points = np.random.default_rng(0).random((400, 2)) * [30, 1]
     for field, standardize in ((np.sin(points[:, 0]) + points[:, 1], False), (points @ [1 / 30, 1], True)):

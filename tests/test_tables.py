@@ -397,6 +397,7 @@ def test_edge_columns_can_be_named(save):
         ("% bip unweighted\n% 3 2 2\n1 1\n1 2\n2 1\n", "bipartite"),
         ("%%MatrixMarket matrix coordinate pattern general\n2 2 1\n1 2\n", r"\.mtx"),
         ("<?xml version='1.0'?>\n<graphml>\n", r"\.graphml"),
+        ("*Vertices 2\n1 a\n2 b\n*Edges\n1 2\n", "Pajek"),
         ("4 3\n1 2 0.5\n2 3 1\n3 4 2\n", "counts"),
         ("4 4 3\n1 2\n2 3\n3 4\n", "counts"),
     ],

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from cvxplap.cli.model_option import add_model_option
+from cvxplap.cli.options import add_model_option
 
 
 def add_parser(subparsers: Any) -> None:
@@ -14,7 +14,7 @@ def add_parser(subparsers: Any) -> None:
 
     export = actions.add_parser("export", help="write problems and references to DIR/problems")
     export.add_argument("folder", type=Path, metavar="DIR")
-    add_model_option(export, "all", "poisson", "obstacle", "denoising", "isotonic", "composite")
+    add_model_option(export.add_argument, "all", "poisson", "obstacle", "denoising", "isotonic", "composite")
     export.add_argument(
         "--p",
         type=_exponents,

@@ -12,10 +12,12 @@ from cvxplap.cli.output import say
 from cvxplap.cli.targets import Targets
 from cvxplap.files.spelling import TOTAL, fold
 from cvxplap.files.tables import Table, heading, listing
-from cvxplap.learn.columns import choose_columns, standardized
+from cvxplap.learn.columns import choose_columns
+from cvxplap.learn.dependence import standardized
 
 _RESULTS = ("prediction", "confidence", "prediction_confidence")  # the columns that `solve` writes
 _MOST_CATEGORIES = 100
+_CHANCE_ROWS = 5  # in a table no longer than this, the last row may sum the others by chance
 _TEXTS_PER_NUMBER = 4  # with fewer, the texts are slips in a numeric column
 
 
@@ -33,7 +35,8 @@ def read_axes(table: Table, label: int | None, args: Namespace) -> list[Axis]:
     picked = _find_columns(table, args.columns) if args.columns else range(len(table.header))
     if args.columns and label in picked:
         raise ValueError(f"The column {args.label!r} holds the labels, so it cannot be a coordinate.")
-    skipped, axes, texts = {label, *_find_columns(table, args.ignore or [])}, [], []
+    skipped = {label, *_find_columns(table, args.ignore or [])}
+    axes, texts = [], []
     is_result = "prediction" in map(heading, table.header) and not args.columns
     for column in (column for column in picked if column not in skipped):
         axis = Axis(table.name(column), column, *table.numbers(column))
@@ -62,6 +65,11 @@ def choose_axes(table: Table, axes: list[Axis], targets: Targets, args: Namespac
     if args.metric != "precomputed":
         drop = "none" if args.columns else "strays" if has_length else "any"
         reading = choose_columns(points, targets.values, targets.classes is not None, drop)
+        if reading.undecided is not None:
+            raise ValueError(
+                f"The labels cannot tell whether the column {axes[reading.undecided].name!r} is a coordinate. "
+                "Leave it out with --ignore, or name all the coordinates with --columns."
+            )
         if args.scale == "auto" and not has_length and args.metric != "cosine":
             standardize = reading.standardize
         _report(compress(axes, ~reading.kept & reading.counting), "row numbers")
@@ -71,9 +79,8 @@ def choose_axes(table: Table, axes: list[Axis], targets: Targets, args: Namespac
     say("coordinates", listing((axis.name for axis in axes), most=40))
     if filled:
         say("filled", f"{filled:,} missing coordinates, with their column's median")
-    say(
-        "scale", "standardized (or: --scale none)" if standardize else "as in the file (or: --scale standard)"
-    )
+    scale = "standardized (or: --scale none)" if standardize else "as in the file (or: --scale standard)"
+    say("scale", scale)
     used = {axis.name: values for axis, values in zip(axes, points.T, strict=True)}
     return standardized(points) if standardize else points, used
 
@@ -119,5 +126,5 @@ def _refuse_totals(table: Table, columns: list[Floats]) -> None:
         if not np.isnan(numbers[-1]) and np.count_nonzero(np.abs(numbers[:-1]) > 0) > 1
     ]
     named = TOTAL.fullmatch(next(fold(cell) for cell in table.cells[-1] if cell.strip()))
-    if (named and any(adds_up)) or (len(table) > 5 and len(adds_up) > 1 and all(adds_up)):
+    if (named and any(adds_up)) or (len(table) > _CHANCE_ROWS and len(adds_up) > 1 and all(adds_up)):
         raise ValueError(f"{table.path}, line {table.lines[-1]}: this row holds totals. Remove it.")

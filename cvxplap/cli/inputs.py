@@ -10,7 +10,7 @@ from cvxplap.cli.networks import read_network
 from cvxplap.cli.options import refuse_without
 from cvxplap.cli.output import say
 from cvxplap.cli.targets import Targets, read_targets
-from cvxplap.files.formats import kind_of
+from cvxplap.files.formats import NETWORKS, kind_of
 from cvxplap.files.tables import Table, heading, read_table
 from cvxplap.graphs import Graph
 
@@ -27,7 +27,7 @@ class Inputs:
 
 def read_inputs(args: Namespace) -> Inputs:
     """Read the files as the options say, and report each choice."""
-    if kind_of(args.file) == ".graphml" and not args.edges:
+    if kind_of(args.file) in NETWORKS and not args.edges:
         args.edges, args.node = args.file, "node"
     refuse_without("--edges", args.edges, args, "node", "edge_columns", "edge_header", "repeated_edges")
     refuse_without("coordinates, not --edges", not args.edges, args, "columns", "ignore", "scale", "metric")

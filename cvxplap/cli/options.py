@@ -1,7 +1,8 @@
-"""The options by which `solve` and `suggest` read a table or a network."""
+"""The options that several subcommands share."""
 
 import argparse
 import codecs
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -13,23 +14,11 @@ def add_input_options(parser: argparse.ArgumentParser, needs_labels: bool) -> No
     add("--label", required=needs_labels, metavar="COLUMN", help="the labels; an empty cell is unlabeled")
     task("--classify", action="store_true", default=None, help="the labels are classes")
     task("--regress", action="store_false", dest="classify", default=None, help="the labels are quantities")
-    add(
-        "--unlabeled",
-        action="append",
-        default=[],
-        metavar="VALUE",
-        help="another mark of no label, such as -1",
-    )
+    add("--unlabeled", action="append", default=[], metavar="VALUE", help="a mark of no label, such as -1")
     add("--exact-names", action="store_true", help="allow classes or nodes whose names look like slips")
 
     add = parser.add_argument_group("coordinates").add_argument
-    add(
-        "--columns",
-        nargs="+",
-        action="extend",
-        metavar="COLUMN",
-        help="default: those that the labels favour",
-    )
+    add("--columns", nargs="+", action="extend", metavar="COLUMN", help="default: as the labels favour")
     add("--ignore", nargs="+", action="extend", metavar="COLUMN", help="columns that are not coordinates")
     add("--scale", choices=["auto", "none", "standard"], default="auto", help="default: as the labels favour")
     add("--metric", type=str.lower, default="auto", help="auto, euclidean, cosine, or precomputed distances")
@@ -49,6 +38,12 @@ def add_input_options(parser: argparse.ArgumentParser, needs_labels: bool) -> No
     add("--sheet", metavar="NAME", help="of a spreadsheet (default: the one with the labels)")
     add("--encoding", type=_encoding, default="utf-8", help="of the input and the output (default: UTF-8)")
     add("--decimal", choices=["point", "comma"], help="the decimal mark (default: as the cells show)")
+
+
+def add_model_option(add: Callable[..., object], *others: str) -> None:
+    """Add --model. The names are spelled out, since loading the models takes ten times as long as `--help`."""
+    choices = ["constrained", "penalized", "improved", *others]
+    add("--model", type=str.lower, choices=choices, default=choices[0], help="default: %(default)s")
 
 
 def _encoding(name: str) -> str:

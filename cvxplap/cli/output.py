@@ -23,15 +23,13 @@ def check_outputs(args: Namespace, picture: Path | None = None) -> None:
     from cvxplap.files.formats import NOT_TEXT, kind_of
 
     for new, old in [*product((args.output, picture), (args.file, args.edges)), (picture, args.output)]:
-        if (
-            new
-            and old
-            and (new.samefile(old) if new.exists() and old.exists() else new.resolve() == old.resolve())
-        ):
+        if new and old and _is_one_file(new, old):
             raise ValueError(f"Writing {new} would overwrite {old}. Choose another name.")
     if args.output and kind_of(args.output) in NOT_TEXT:
-        raise ValueError(
-            f"The output is delimited text, so name it .csv or .tsv, not {kind_of(args.output)}."
-        )
+        raise ValueError(f"The output is text, so name it .csv or .tsv, not {kind_of(args.output)}.")
     if picture:
         check_picture_format(picture)
+
+
+def _is_one_file(new: Path, old: Path) -> bool:
+    return new.samefile(old) if new.exists() and old.exists() else new.resolve() == old.resolve()

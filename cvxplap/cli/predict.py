@@ -47,10 +47,11 @@ def _learn(inputs: Inputs, args: Namespace) -> Any:
     options = {name: value for name in names if (value := getattr(args, name)) is not None}
     options["k"] = args.neighbors
     if inputs.targets.classes is None:
-        if args.neighbors is args.epsilon is None and len(inputs.axes) > 1:
+        if _has_default_graph(args) and len(inputs.axes) > 1:
             options["k"] = _NEIGHBORS
         options.setdefault("tol", 1e-4 if args.solver == "scs" else 1e-8)
-    start, learner = time.perf_counter(), regress if inputs.targets.classes is None else classify
+    learner = regress if inputs.targets.classes is None else classify
+    start = time.perf_counter()
     with warnings.catch_warnings(action="ignore", category=UnreachedWarning):  # reported below
         result = learner(inputs.data, inputs.targets.values, unlabeled=None, **options)
     kind = f", nearest neighbours by the {result.metric} metric" if result.metric else ""
@@ -61,6 +62,10 @@ def _learn(inputs: Inputs, args: Namespace) -> Any:
     return result
 
 
+def _has_default_graph(args: Namespace) -> bool:
+    return args.neighbors is None and args.epsilon is None and args.edges is None
+
+
 def _check_reach(inputs: Inputs, result: Any, args: Namespace) -> None:
     """Refuse a graph of the user's choice in which some part has no label, and report one of ours."""
     graph, rows = result.graph, np.flatnonzero(result.unreached)
@@ -69,7 +74,7 @@ def _check_reach(inputs: Inputs, result: Any, args: Namespace) -> None:
     example = f"the node {graph.names[rows[0]]!r}" if graph.names else f"line {inputs.table.lines[rows[0]]}"
     fact = f"{rows.size:,} of the {graph.n:,} rows, such as {example}"
     fill = "the mean label or the commonest class" if graph.points is None else "the nearest row's prediction"
-    if args.fill_unreached or (args.epsilon is args.neighbors is args.edges is None):
+    if args.fill_unreached or _has_default_graph(args):
         say("unreached", f"no label reaches {fact}; they get {fill}")
         return
     remedy = "Label a row in each part of the graph"
@@ -97,13 +102,13 @@ def _draw(path: Path, inputs: Inputs, result: Any, label: str) -> None:
 
     figure, classes = Figure(layout="constrained"), inputs.targets.classes
     ax = figure.add_subplot()
-    options = (
+    shown = (
         {"classes": np.array(classes)[result.labels.astype(int)]} if classes else {"values": result.values}
     )
-    if flat := 1 <= len(inputs.axes) <= 2:
-        options["positions"] = np.column_stack(list(inputs.axes.values()))
-    plot_solution(result.model, ax, title=f"{label}, p = {result.p:g}", colorbar=label, **options)
-    if flat:
+    if is_flat := 1 <= len(inputs.axes) <= 2:
+        shown["positions"] = np.column_stack(list(inputs.axes.values()))
+    plot_solution(result.model, ax, title=f"{label}, p = {result.p:g}", colorbar=label, **shown)
+    if is_flat:
         ax.set_xlabel([*inputs.axes, label][0], parse_math=False)
         ax.set_ylabel([*inputs.axes, label][1], parse_math=False)
     figure.savefig(path, dpi=150)

@@ -5,8 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from cvxplap.cli.model_option import add_model_option
-from cvxplap.cli.options import add_input_options
+from cvxplap.cli.options import add_input_options, add_model_option
 
 
 def add_parser(subparsers: Any) -> None:
@@ -19,10 +18,9 @@ def add_parser(subparsers: Any) -> None:
         epilog="example: cvxplap solve survey.csv --label height -o heights.csv --plot heights.png",
     )
     add_input_options(parser, needs_labels=True)
-    group = parser.add_argument_group("model")
-    add = group.add_argument
+    add = parser.add_argument_group("model").add_argument
     add("--p", "-p", type=float, help="the exponent, from 1 to inf (default: 4; for classes 2)")
-    add_model_option(group, "poisson")
+    add_model_option(add, "poisson")
     add("--q", type=float, help="penalized: the exponent of the penalty (default: 2)")
     add("--lam", type=float, help="penalized: its weight (default: 1 for labels that span 1)")
     add("--radius", type=float, help="improved: how far each label is imposed")

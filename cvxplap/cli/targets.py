@@ -10,10 +10,12 @@ from cvxplap.arrays import Floats
 from cvxplap.cli.output import say
 from cvxplap.files.spelling import fold, lookalikes, read_number, tidy
 from cvxplap.files.tables import Table, listing
+from cvxplap.learn.targets import likely_marker
 
 _AMOUNT = re.compile(r"\s*-?([$€£] ?\d[\d.,]*|\d[\d.,]*\s?[%€]|\d+[.,]\d+\s?°?[a-zA-Z]{1,3})\s*")
 _MAYBE_CLASSES = ("none", "na", "-")  # no symptom, North America, a negative test
 _MOST_CODES = 20
+_PAPER_DIMENSION = 3  # up to here, two labels or an --epsilon pose the paper's problem, which is a regression
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,50 +58,64 @@ def _read(table: Table, column: int, args: Namespace, dimension: int) -> Targets
                 "--classify if the labels are classes."
             )
         return _text_classes(table, column, set(table.cells[is_number | is_text, column]), args)
-    if is_number.all() and (numbers == -1).mean() > 0.5 and args.model != "penalized":
-        raise ValueError("No label is missing, and most are -1. If that means none, pass --unlabeled=-1.")
-    as_in_paper = dimension <= 3 and (args.epsilon is not None or is_number.sum() == 2)
-    if args.classify is False or not (args.classify or (not as_in_paper and _are_codes(numbers[is_number]))):
+    if is_number.all() and not args.unlabeled and args.model != "penalized":
+        _refuse_marker(numbers)
+    as_in_paper = dimension <= _PAPER_DIMENSION and (args.epsilon is not None or is_number.sum() == 2)
+    are_classes = (
+        (not as_in_paper and _are_codes(numbers[is_number])) if args.classify is None else args.classify
+    )
+    if not are_classes:
         return Targets(numbers)
     _, first, numbers[is_number] = np.unique(numbers[is_number], return_index=True, return_inverse=True)
     return Targets(numbers, [cell.strip() for cell in table.cells[is_number, column][first]])
 
 
+def _refuse_marker(labels: Floats) -> None:
+    marker = -1 if np.mean(labels == -1) > 0.5 else likely_marker(labels)
+    if marker is not None:
+        raise ValueError(
+            f"No label is missing, and most are {marker:g}. If that means none, pass --unlabeled={marker:g}."
+        )
+
+
 def _are_codes(labels: Floats) -> bool:
-    """Tell whether numbers stand for classes, or else ask."""
+    """Whole numbers are classes if they count up and repeat, and quantities if they do neither. Otherwise ask."""
     values, counts = np.unique(labels, return_counts=True)
     if len(values) < 2 or (values != values.round()).any():
         return False
     count_up = (values[0] in (0, 1) and (np.diff(values) == 1).all()) or values.tolist() == [-1, 1]
-    if count_up and len(values) <= _MOST_CODES and counts.mean() >= 2:
-        return True
-    if not count_up and (len(values) > _MOST_CODES or np.mean(counts == 1) > 0.5):
-        return False
-    shown = listing((f"{value:.0f}" for value in values), most=10)
-    raise ValueError(f"The labels {shown} may be classes or quantities. Pass --classify or --regress.")
+    repeat = len(values) <= _MOST_CODES and 2 * np.sum(counts == 1) < len(labels)
+    if count_up != repeat:
+        shown = listing((f"{value:.0f}" for value in values), most=10)
+        raise ValueError(f"The labels {shown} may be classes or quantities. Pass --classify or --regress.")
+    return bool(count_up)
 
 
 def _text_classes(table: Table, column: int, given: set[str], args: Namespace) -> Targets:
+    """Read labels of which the `given` cells are surely classes. The others are marks of no label."""
     cells = table.column(column)
-    first_rows: dict[str, int] = {}
-    for row, cell in enumerate(cells):
-        first_rows.setdefault(cell, row)
-    marks = {fold(cell) for cell in first_rows if cell not in given}
-    doubtful = [c for c in first_rows if fold(c) in _MAYBE_CLASSES and c.strip() not in args.unlabeled]
+    spellings = list(dict.fromkeys(cells))
+    marks = {fold(cell) for cell in spellings if cell not in given}
+    doubtful = [
+        cell for cell in spellings if fold(cell) in _MAYBE_CLASSES and cell.strip() not in args.unlabeled
+    ]
     if doubtful and len(marks) > 1:  # something else marks the unlabeled rows
         if not args.exact_names:
             raise ValueError(
-                f"{table.place(first_rows[doubtful[0]], column)}, which may be a class or mean unlabeled. Pass "
+                f"{table.place(cells.index(doubtful[0]), column)}, which may be a class or mean unlabeled. Pass "
                 f"{' '.join(f'--unlabeled={cell.strip()}' for cell in doubtful)}, or --exact-names for a class."
             )
         given = given | set(doubtful)
-    rows = {tidy(cell): first_rows[cell] for cell in sorted(given, key=first_rows.__getitem__, reverse=True)}
-    if not args.exact_names and (pair := next(lookalikes(sorted(rows, key=rows.__getitem__)), None)):
+    first_spellings: dict[str, str] = {}
+    for cell in filter(given.__contains__, spellings):
+        first_spellings.setdefault(tidy(cell), cell)
+    if not args.exact_names and (pair := next(lookalikes(first_spellings), None)):
+        earlier, later = (cells.index(first_spellings[name]) for name in pair)
         raise ValueError(
-            f"{table.place(rows[pair[1]], column)}, but line {table.lines[rows[pair[0]]]} has "
-            f"{pair[0]!r}. Spell them alike, or pass --exact-names if they differ."
+            f"{table.place(later, column)}, but line {table.lines[earlier]} has {pair[0]!r}. "
+            "Spell them alike, or pass --exact-names if they differ."
         )
-    positions = {name: position for position, name in enumerate(sorted(rows))}
+    positions = {name: position for position, name in enumerate(sorted(first_spellings))}
     codes = {cell: positions[tidy(cell)] for cell in given}
     values = np.array([codes.get(cell, np.nan) for cell in cells], float)
-    return Targets(values, [cells[rows[name]].strip() for name in positions])
+    return Targets(values, [first_spellings[name].strip() for name in positions])

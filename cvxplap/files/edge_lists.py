@@ -11,13 +11,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices
-from cvxplap.files.formats import kind_of
+from cvxplap.arrays import Floats, Indices, Mask
+from cvxplap.files.formats import NETWORKS, kind_of
 from cvxplap.files.spelling import read_number, tidy
 from cvxplap.files.tables import TOP_ROWS, Table, heading, listing, read_grid, trimmed
 
-_HEADERS = ("source target", "from to", "src dst", "node1 node2", "head tail", "start end")
-_ENDS = [header.split() for header in _HEADERS]
+_ENDS = [
+    pair.split() for pair in ("source target", "from to", "src dst", "node1 node2", "head tail", "start end")
+]
+_TITLE_ROWS = 5  # further down, "start end" is an edge
 _WEIGHTS = ("weight", "weights", "w", "affinity", "similarity", "strength", "count", "value")
 _WHOLE = re.compile(r"-?\d+(\.0+|(\.\d+)?[eE]\+\d\d?)")
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%")
@@ -25,6 +27,7 @@ _SPLIT_NAMES = "A name that holds the separator, such as New York or (0, 1), nee
 _FOREIGN = {
     r"%+ *bip\b": "is bipartite, and numbers both its sides from 1. Give the two sides different names",
     r"%%MatrixMarket": "is a Matrix Market file. End its name in .mtx",
+    r"(?i)\*(vertices|network)\b": "is a Pajek file. Save the network as GraphML, or as a plain list of edges",
     r"<\?xml|<graphml": "is XML. If it is GraphML, end its name in .graphml",
     r"[(\[][^)\]]*$": f"has a name that was cut in two. {_SPLIT_NAMES[:-1]}",
 }
@@ -64,7 +67,7 @@ def read_edges(
     """
     ends = [list(map(heading, columns[:2]))] if columns and not columns[0].isdigit() else _ENDS
     grid = read_grid(path, {name for pair in ends for name in pair}, encoding)
-    if kind_of(path) in (".parquet", ".mtx", ".graphml"):
+    if kind_of(path) in (".parquet", *NETWORKS):
         grid, first = replace(grid, lines=0 * grid.lines), 1
     else:
         grid = _plain_lines(grid)
@@ -118,32 +121,42 @@ def _plain_lines(grid: Table) -> Table:
 def _first_edge(grid: Table, known: Collection[str], ends: list[list[str]], header: bool | None) -> int:
     """Return the row of the first edge. Where a line may be an edge or not, `header` must say which."""
     top = [trimmed(row) for row in grid.cells[:TOP_ROWS]]
-    named = [row for row, cells in enumerate(top[:5]) if _find_ends(list(map(heading, cells)), ends)]
+    named = [
+        row for row, cells in enumerate(top[:_TITLE_ROWS]) if _find_ends(list(map(heading, cells)), ends)
+    ]
     if named and header is not False:
         return named[0] + 1
-    degrees = Counter(map(str.strip, grid.column(0) + grid.column(1)))
-    degrees.pop("", None)
-    numeric = np.vectorize(_is_number, otypes=[bool])(grid.cells[:TOP_ROWS])
+    degrees = Counter(filter(None, map(str.strip, grid.column(0) + grid.column(1))))
+    is_number = np.vectorize(_is_number, otypes=[bool])(grid.cells[:TOP_ROWS])
     for row, cells in enumerate(top):
         lone = [cell for cell in cells[:2] if degrees[cell.strip()] <= 1]
-        words = cells[:2] if _is_number(cells[-1]) or grid.separator != " " else cells[:2] + cells[-1:]
-        is_new = not any(degrees[cell.strip()] > (cell in lone) or node_name(cell) in known for cell in words)
+        may_end_in_node = grid.separator == " " and not _is_number(cells[-1])  # if a name was cut in two
+        words = cells[:2] + cells[-1:] if may_end_in_node else cells[:2]
+        names_a_node = any(
+            node_name(cell) in known or (cell not in lone and cell.strip() in degrees) for cell in words
+        )
         is_counts = _holds_counts(cells, len(degrees) - len(lone), len(grid) - row - 1)
-        is_title = is_new and len(cells) != statistics.median_low(map(len, top[row:]))
+        is_title = not names_a_node and len(cells) != statistics.median_low(map(len, top[row:]))
         if len(cells) < 2 or (is_title and not is_counts):
             continue
         if header is not None:
             return row + header
-        if is_new and row + 1 < len(top) and (numeric[row] != numeric[row + 1 :]).all(axis=0).any():
-            continue  # a word above numbers, or a number above words
-        if not is_counts and (not is_new or numeric[row].any()):
+        if not names_a_node and _differs_in_kind(is_number[row], is_number[row + 1 :]):
+            continue
+        if not is_counts and (names_a_node or is_number[row].any()):
             return row
-        if is_counts or sum(node_name(name) not in known for name in degrees) > 2:
+        are_all_others_known = sum(node_name(name) not in known for name in degrees) <= 2
+        if is_counts or not are_all_others_known:
             raise ValueError(
                 f"{grid.path}, line {grid.lines[row]}: {' '.join(cells)!r:.60} may be an edge, or a header of "
                 f"{'counts' if is_counts else 'names'}. Pass --edge-header to skip it, or --no-edge-header."
             )
     return 0
+
+
+def _differs_in_kind(is_number: Mask, below: Mask) -> bool:
+    """Tell whether a line has a word above numbers, or a number above words."""
+    return len(below) > 0 and bool((is_number != below).all(axis=0).any())
 
 
 def _holds_counts(cells: list[str], nodes: int, lines: int) -> bool:

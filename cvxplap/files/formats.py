@@ -15,7 +15,8 @@ MAX_BYTES, MAX_CELLS = 1_000_000_000, 500_000_000
 _PACKERS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 _UNREAD = (".zip", ".tar", ".mat", ".npy", ".npz", ".h5", ".pkl", ".json", ".gml", ".gexf", ".net")
-NOT_TEXT = (*_SPREADSHEETS, ".parquet", ".mtx", ".graphml", *_UNREAD)
+NETWORKS = (".mtx", ".graphml")
+NOT_TEXT = (*_SPREADSHEETS, ".parquet", *NETWORKS, *_UNREAD)
 
 Cells = NDArray[np.object_]
 
@@ -38,7 +39,7 @@ def check_size(rows: int, columns: int) -> tuple[int, int]:
 
 
 def read_file(path: Path, nodes: bool) -> io.BytesIO | dict[str, Cells]:
-    """Return the bytes of a text file, or the cells of each sheet. Of GraphML, the `nodes` or else the edges."""
+    """Return the bytes of a text file, or the cells of each sheet. Of a network, the `nodes` or else the edges."""
     with opener(path)(path, "rb") as file:
         try:
             content = io.BytesIO(file.read(MAX_BYTES + 1))
@@ -56,7 +57,7 @@ def _read_sheets(content: io.BytesIO, kind: str, nodes: bool) -> dict[str, Cells
 
     if kind in _SPREADSHEETS:
         engine = "openpyxl" if kind in (".xlsx", ".xlsm") else "calamine"
-        require(engine.replace("calamine", "python_calamine"), extra="spreadsheets")
+        require("python_calamine" if engine == "calamine" else engine, extra="spreadsheets")
         sheets = pd.read_excel(content, None, header=None, dtype=object, na_filter=False, engine=engine)
         return {name: _as_text(sheet) for name, sheet in sheets.items()}
     if kind == ".parquet":
@@ -101,13 +102,15 @@ def _read_graphml(content: io.BytesIO, nodes: bool) -> list[dict[str, Any]]:
 
 
 def _read_matrix_market(content: io.BytesIO, nodes: bool) -> dict[str, Any]:
-    """Return the entries as edges between nodes numbered from 1, after a loop at each node."""
+    """Return the nodes, numbered from 1, or the entries as edges after a loop at each node."""
     from scipy.io import mmread
     from scipy.sparse import coo_array
 
     matrix = coo_array(mmread(content))
-    if nodes or (n := matrix.shape[0]) != matrix.shape[1]:
-        raise ValueError(f"it can only give --edges, as a square matrix. Its shape is {matrix.shape}.")
+    if (n := matrix.shape[0]) != matrix.shape[1]:
+        raise ValueError(f"the weights of a network are a square matrix, but its shape is {matrix.shape}.")
     check_size(n + matrix.nnz, 3)
+    if nodes:
+        return {"node": np.arange(1, n + 1)}
     sources, targets = (np.r_[:n, ends] + 1 for ends in matrix.coords)
     return {"source": sources, "target": targets, "weight": np.r_[np.zeros(n), matrix.data]}

@@ -126,8 +126,11 @@ def read_table(
     top = [trimmed(row) for row in grid.cells[:_SAMPLE_ROWS]]
     usual = statistics.median_low(map(len, top))
     spellings = {cell for cell in set(chain(*top)) if heading(cell) in keys}
-    first = max(range(len(top)), key=lambda row: (not spellings.isdisjoint(top[row]), len(top[row]) >= usual))
-    header = top[first][grid.separator == " " and top[first][0] == "#" :]
+    merits = [(not spellings.isdisjoint(row), len(row) >= usual) for row in top]  # a title is shorter
+    first = merits.index(max(merits))
+    header = (
+        top[first][1:] if grid.separator == " " and top[first][0] == "#" else top[first]
+    )  # as NumPy writes it
     return grid.rows(slice(first + 1, None)).under(header, decimal)
 
 

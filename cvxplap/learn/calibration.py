@@ -36,9 +36,8 @@ class Calibration:
             chances = np.sum(cls(sharpness, 0.0)(weights) * truths, axis=1, keepdims=True)
             log_posterior[row] += np.log((1 - doubts) * chances + doubts / truths.shape[1]).sum(axis=0)
         posterior = softmax(log_posterior)
-        return cls(
-            float(np.exp(posterior.sum(axis=1) @ np.log(sharpnesses))), float(posterior.sum(axis=0) @ doubts)
-        )
+        log_sharpness = posterior.sum(axis=1) @ np.log(sharpnesses)
+        return cls(float(np.exp(log_sharpness)), float(posterior.sum(axis=0) @ doubts))
 
     def __call__(self, weights: Floats) -> Floats:
         classes = weights.shape[1]

@@ -133,9 +133,8 @@ def classify(
     """
     check_keys(data, labels)
     graph, space = read_data(data, Neighborhoods.shared_graph, k, metric, symmetrize)
-    spreader = Spreader(
-        graph, space, model, model_options, DEFAULT_TOL if tol is None else tol, solver, max_iter
-    )
+    tol = DEFAULT_TOL if tol is None else tol
+    spreader = Spreader(graph, space, model, model_options, tol, solver, max_iter)
     nodes, classes, codes = read_classes(graph, labels, unlabeled)
     return classify_with(spreader, nodes, classes, codes, p, rule, class_prior, cv)
 
@@ -191,18 +190,22 @@ def _class_weights(
     targets: Floats,
     p: float,
 ) -> tuple[Floats, float]:
-    space = spreader.space
-    is_network = rule == "auto" and (not walk.looks_geometric if space is None else space.metric == "words")
+    is_network = rule == "auto" and _is_network(spreader, walk)
     decision = Decision(rule, walk, nodes, targets, spreader.keeps_labels, is_network, shares)
     is_poisson = spreader.model == "poisson"
     if is_network and spreader.model == "constrained" and not spreader.options:
         scores, gap = spreader.spread(nodes, _equally_loud(targets, walk.degrees[nodes], p), p)
     elif targets.shape[1] == 2:  # the second minimizer mirrors the first
         first, gap = spreader.spread(nodes, targets[:, :1], p)
-        scores = np.hstack([first, (not is_poisson) - first])
+        scores = np.hstack([first, -first if is_poisson else 1 - first])
     else:
         scores, gap = spreader.spread(nodes, targets, p)
     return decision.from_potentials(scores) if is_poisson else decision.from_minimizers(scores), gap
+
+
+def _is_network(spreader: Spreader, walk: Walk) -> bool:
+    """Tell whether many edges are likely to join different classes, as in a network or among texts."""
+    return not walk.looks_geometric if spreader.space is None else spreader.space.metric == "words"
 
 
 def _equally_loud(targets: Floats, degrees: Floats, p: float) -> Floats:

@@ -71,7 +71,8 @@ class _GraphEstimator(BaseEstimator):
     def _table(self, X: Any, reset: bool) -> Any:
         X = X if self._columns is None else aligned(X, self._columns)
         table = validate_data(self, X, accept_sparse="csr", dtype=float, reset=reset)
-        if self._is_pairwise if reset else self._space is None:
+        is_between_nodes = self._is_pairwise if reset else self._space is None
+        if is_between_nodes:
             check_non_negative(
                 table, f"{type(self).__name__}, where X holds affinities or distances between nodes"
             )

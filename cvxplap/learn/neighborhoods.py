@@ -23,6 +23,7 @@ _ONE_WAY_SHARE = 0.2  # what an edge keeps when only one end chose it
 _COPY_WEIGHT = 1.0
 _HUBNESS = 2.0  # 1 if all points are chosen equally often; data of low dimension stay below 1.6
 _MOST_CHOOSERS = 10  # times k
+_DENSE_SHARE = 0.1  # a sparse table with more entries can afford to be centred
 
 
 def is_graph(data: Any) -> bool:
@@ -73,12 +74,11 @@ class Neighborhoods:
 
     def limit_hubs(self) -> None:
         """Leave a hub only its nearest choosers. Every point keeps its last choice, and so an edge."""
-        (rows, places) = np.nonzero((self.choosers > _MOST_CHOOSERS * self.k)[self.neighbors[:, :-1]])
+        most = _MOST_CHOOSERS * self.k
+        rows, places = np.nonzero((self.choosers > most)[self.neighbors[:, :-1]])
         hubs = self.neighbors[rows, places]
         order = np.lexsort((self.distances[rows, places], hubs))
-        surplus = order[
-            np.arange(len(order)) - np.searchsorted(hubs[order], hubs[order]) >= _MOST_CHOOSERS * self.k
-        ]
+        surplus = order[metrics.places_in_runs(hubs[order]) >= most]
         self.chosen[rows[surplus], places[surplus]] = False
 
     def shared_graph(self) -> Graph:
@@ -107,9 +107,8 @@ class Neighborhoods:
         copies = np.flatnonzero(space.originals != np.arange(space.n))
         heads = np.r_[space.distinct[upper.row], space.originals[copies]]
         tails = np.r_[space.distinct[upper.col], copies]
-        return Graph(
-            space.n, heads, tails, np.r_[upper.data, np.full(len(copies), copy_weight)], space.positions
-        )
+        weights = np.r_[upper.data, np.full(len(copies), copy_weight)]
+        return Graph(space.n, heads, tails, weights, space.positions)
 
 
 def find_neighborhoods(table: Any, k: int | None, metric: str) -> Neighborhoods:
@@ -130,7 +129,7 @@ def _with_fewest_hubs(rows: Any, k: int | None) -> Neighborhoods:
     plain = Neighborhoods(Points(rows), k)
     if plain.hubness <= _HUBNESS:
         return plain
-    rows = rows.toarray() if sp.issparse(rows) and 10 * rows.nnz > math.prod(rows.shape) else rows
+    rows = rows.toarray() if sp.issparse(rows) and rows.nnz > _DENSE_SHARE * math.prod(rows.shape) else rows
     angular = Neighborhoods(by_angle(rows, None if sp.issparse(rows) else rows.mean(axis=0)), k)
     return angular if angular.hubness - 1 < (plain.hubness - 1) / 2 else plain
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from cvxplap.arrays import Floats, Mask, as_floats
+from cvxplap.learn.walks import TINY
 
 _SWEEPS = 40
 _CLOSE_ENOUGH = 2e-3  # of the points, in the size of each class
-_TINY = 1e-100
 
 
 def read_class_prior(prior: Any, classes: np.ndarray) -> Floats | None:
@@ -39,9 +39,11 @@ def read_class_prior(prior: Any, classes: np.ndarray) -> Floats | None:
 
 def to_shares(scores: Floats, shares: Floats, counted: Mask) -> Floats:
     """Shift each column until it is the largest in its share of the `counted` rows, as far as −inf allows."""
+    if len(shares) == 1:
+        return scores
     rows, offsets = scores[counted], np.zeros(len(shares))
     wanted = shares * len(rows)
-    for _ in range(_SWEEPS * (len(shares) > 1)):
+    for _ in range(_SWEEPS):
         shifted = rows + offsets
         winners = shifted.argmax(axis=1)
         if np.abs(np.bincount(winners, minlength=len(shares)) - wanted).max() <= _CLOSE_ENOUGH * len(rows):
@@ -69,5 +71,5 @@ def from_label_counts(counts: Floats, sizes: Floats) -> Floats:
 
     x, y = centred_logs(counts), centred_logs(sizes)
     xx, xy, yy = (np.sum(product, axis=1, keepdims=True) for product in (x * x, x * y, y * y))
-    slope, r_squared = xy / (xx + _TINY), xy**2 / (xx * yy + _TINY)
+    slope, r_squared = xy / (xx + TINY), xy**2 / (xx * yy + TINY)
     return np.where(present, counts, 1) ** ((2 * slope).clip(0, 1) * r_squared**2)

@@ -17,7 +17,7 @@ from cvxplap.models.graph_energy import as_p
 from cvxplap.models.model import as_exponent
 
 DEFAULT_TOL = 1e-6
-_LARGEST_LOG = 700
+_LARGEST_LOG = 700  # whose exponential is still finite
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,9 +78,8 @@ def regress(
     """
     check_keys(data, labels)
     graph, space = read_data(data, Neighborhoods.gaussian_graph, k, metric, symmetrize)
-    spreader = Spreader(
-        graph, space, model, model_options, DEFAULT_TOL if tol is None else tol, solver, max_iter
-    )
+    tol = DEFAULT_TOL if tol is None else tol
+    spreader = Spreader(graph, space, model, model_options, tol, solver, max_iter)
     return regress_with(spreader, read_quantities(graph, labels, unlabeled), p, cv)
 
 
@@ -107,6 +106,5 @@ def _in_units(spreader: Spreader, span: float, p: float) -> Spreader:
     if spreader.model != "penalized" or "lam" in options or p == math.inf:
         return spreader
     log_lam = (as_p(p) - as_exponent(options.get("q", 2), "q")) * math.log(span)
-    return replace(
-        spreader, options=options | {"lam": math.exp(np.clip(log_lam, -_LARGEST_LOG, _LARGEST_LOG))}
-    )
+    options["lam"] = math.exp(np.clip(log_lam, -_LARGEST_LOG, _LARGEST_LOG))
+    return replace(spreader, options=options)

@@ -79,7 +79,8 @@ class Decision:
         support = 1 - np.count_nonzero(counts, axis=1) / np.maximum(counts.sum(axis=1), 1)
         largest_variances = np.maximum(np.sum(levels * (1 - levels), axis=1), TINY)  # of scores 0 and 1
         contrast = walk.variances(scores) / largest_variances
-        kept, counts = (contrast * support[walk.parts]).clip(0, 1)[:, None], counts[walk.parts]
+        kept = (contrast * support[walk.parts]).clip(0, 1)[:, None]
+        counts = counts[walk.parts]
         scales = levels if self.is_network else np.sqrt(np.maximum(counts, TINY) * levels)
         excess = (scores - levels) / scales
         if self.is_network:
@@ -141,7 +142,8 @@ class Decision:
         votes, walk = ballots, self.walk
         after = before = walk.variances(ballots) + TINY
         for _ in range(_NETWORK_STEPS // _STRIDE):
-            after = walk.variances(votes := self._walked(votes, _STRIDE))
+            votes = self._walked(votes, _STRIDE)
+            after = walk.variances(votes)
             if after.sum() < _MIXED * before.sum():
                 break
         forgotten = (1 - np.sqrt(after / before)).clip(0, 1) ** 2

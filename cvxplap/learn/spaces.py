@@ -19,6 +19,7 @@ Lists = tuple[Floats, Indices]
 """The distances of each row's neighbours, nearest first, and their numbers. A short list ends in infinities."""
 
 _TIE = 1e-9  # distances this close, relatively, differ only by rounding
+_SPARE_NEIGHBORS = 9  # beyond 2k, so that a search holds the whole of a tie on a grid
 _LARGEST_COORDINATE = 1e150  # of a new row, so that squares stay finite
 
 
@@ -53,21 +54,15 @@ class Points:
 
         A tie for the k-th place goes to the earlier row. Left to rounding, it would depend on the units.
         """
-        points, most = (
-            self.points[self.distinct] if len(self.distinct) < self.n else self.points,
-            self.most_neighbors,
-        )
-        distances, neighbors = nearest_neighbors(points, min(k + 1, most))
+        points = self.points[self.distinct] if len(self.distinct) < self.n else self.points
+        distances, neighbors = nearest_neighbors(points, min(k + 1, self.most_neighbors))
         if not np.isfinite(distances).all():
             raise ValueError("The distances between the points overflow. Scale the points down.")
-        tied = np.flatnonzero(distances[:, -1] <= distances[:, k - 1] * (1 + _TIE))
-        if k < most and tied.size:
-            wider, others = nearest_neighbors(points, min(2 * k + 8, most) + 1, points[tied])
-            ranks = np.cumsum(np.diff(wider, prepend=0) > _TIE * wider, axis=1)
-            order = np.lexsort((others, ranks))[:, 1 : k + 1]  # the first is the point itself
-            distances[tied, :k] = np.sort(np.take_along_axis(wider, order, 1))
-            neighbors[tied, :k] = np.take_along_axis(others, order, 1)
-        return distances[:, :k].copy(), neighbors[:, :k].copy()
+        is_tied = distances[:, -1] <= distances[:, k - 1] * (1 + _TIE)
+        distances, neighbors = distances[:, :k].copy(), neighbors[:, :k].copy()
+        if k < self.most_neighbors and is_tied.any():
+            neighbors[is_tied] = _earliest_neighbors(points, points[is_tied], k)
+        return distances, neighbors
 
     def near_new(self, rows: Any, k: int) -> Lists:
         """Return the k points nearest to each new row."""
@@ -77,9 +72,8 @@ class Points:
             rows = rows if sp.issparse(self.points) else rows.toarray()
         else:
             rows = rows.clip(-_LARGEST_COORDINATE, _LARGEST_COORDINATE)
-        return nearest_neighbors(
-            self.points, k, rows if self.place is None else self.place(rows), self.period
-        )
+        queries = rows if self.place is None else self.place(rows)
+        return nearest_neighbors(self.points, k, queries, self.period)
 
     def nearest(self, rows: Indices, among: Indices) -> Lists:
         """Return the place in `among` that is nearest to each of `rows`."""
@@ -117,6 +111,17 @@ class Distances:
 
 
 Space = Points | Distances
+
+
+def _earliest_neighbors(points: Any, rows: Any, k: int) -> Indices:
+    """Return the k neighbours of some rows of the points, by distance and, within a tie, by number."""
+    n = points.shape[0]
+    distances, neighbors = nearest_neighbors(points, min(2 * k + _SPARE_NEIGHBORS, n), rows)
+    is_farther = distances[:, 1:] * (1 - _TIE) > distances[:, :-1]
+    keys = neighbors[:, 1:]  # the first is the row itself
+    keys += n * is_farther.cumsum(axis=1)  # so that one sort goes by rank, and then by number
+    keys.sort(axis=1)
+    return keys[:, :k] % n
 
 
 def by_angle(rows: Any, centre: Floats | None = None) -> Points:

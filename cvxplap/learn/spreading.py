@@ -68,7 +68,7 @@ class Spreader:
     def predict(self, spread: Spread, nodes: Indices, columns: Floats, p: float) -> tuple[Floats, float]:
         """Call `spread` with the labels of equal points averaged, and fill the unreached nodes."""
         originals = np.arange(self.graph.n) if self.space is None else self.space.originals
-        pooled, firsts, places, counts = np.unique(originals[nodes], True, True, True)
+        pooled, firsts, places, counts = np.unique_all(originals[nodes])
         means = columns[firsts]  # plus the mean excess, so that equal labels stay exact
         np.add.at(means, places, (columns - means[places]) / counts[places, None])
         values, gap = spread(pooled, means, p)

@@ -44,13 +44,10 @@ def as_entries(labels: Any) -> np.ndarray:
         return np.array(labels, dtype=object)
     if isinstance(labels, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(labels), np.array(None), labels.data)
-    if (
-        hasattr(labels, "isna")
-        and np.asarray(labels).dtype.kind not in "mM"
-        and (missing := np.asarray(labels.isna())).any()
-    ):
-        return np.where(missing, np.array(None), np.asarray(labels.astype(object)))
-    return np.asarray(labels)
+    entries = np.asarray(labels)
+    if hasattr(labels, "isna") and entries.dtype.kind not in "mM" and np.any(labels.isna()):
+        return np.where(labels.isna(), np.array(None), np.asarray(labels.astype(object)))
+    return entries
 
 
 def find_labeled(entries: np.ndarray, unlabeled: Any) -> Indices:
@@ -83,7 +80,9 @@ def class_marker(labels: Any, unlabeled: Any) -> Any:
     minus_ones, are_signs = given - others.total(), set(others) == {1}
     if not minus_ones or not others or (given == len(entries) and not are_signs):
         return -1
-    if are_signs + (2 * given <= len(entries)) + (minus_ones <= _CLASS_RATIO * max(others.values())) >= 2:
+    are_most_missing = 2 * given <= len(entries)
+    is_modest = minus_ones <= _CLASS_RATIO * max(others.values())
+    if are_most_missing + are_signs + is_modest >= 2:
         return None
     beside = "the only other class is 1" if given == len(entries) else f"{len(entries) - given:,} are missing"
     raise ValueError(
@@ -115,20 +114,25 @@ def read_quantities(graph: Graph, labels: Any, unlabeled: Any) -> Labels:
     entries, is_auto = _entry_for_each(graph, labels), str(unlabeled) == "auto"
     nodes, values = find_labeled(entries, None if is_auto else unlabeled), np.full(graph.n, np.nan)
     values[nodes] = as_floats(entries[nodes], "The labels")
-    if is_auto and len(nodes) and not isinstance(labels, Mapping):
-        _refuse_marker(values[nodes], graph.n)
+    if is_auto and not isinstance(labels, Mapping) and (marker := likely_marker(values)) is not None:
+        raise ValueError(
+            f"{np.sum(values == marker):,} of the {graph.n:,} labels are {marker:g}, which regression takes for a "
+            f"value. If it marks the unlabeled points, use NaN or pass unlabeled={marker:g}. If it is a value, pass "
+            "unlabeled=None."
+        )
     return read_labels(graph, values)
 
 
-def _refuse_marker(values: Floats, n: int) -> None:
-    levels, counts = np.unique(values, return_counts=True)
-    level, count = levels[counts.argmax()], counts.max()
-    rivals = max(n - len(values), _CLASS_RATIO * np.delete(counts, counts.argmax()).max(initial=0) - 1)
-    if level in _USUAL_MARKERS and count > rivals and len(levels) > 1 and levels.tolist() != [-1, 1]:
-        raise ValueError(
-            f"{count:,} of the {n:,} labels are {level:g}, which regression takes for a value. If it marks the "
-            f"unlabeled points, use NaN or pass unlabeled={level:g}. If it is a value, pass unlabeled=None."
-        )
+def likely_marker(values: Floats) -> float | None:
+    """Return a usual marker, such as −999, if it is commoner than NaN and far commoner than any other value."""
+    missing = np.isnan(values)
+    levels, counts = np.unique(values[~missing], return_counts=True)
+    if len(levels) < 2 or levels.tolist() == [-1, 1]:
+        return None
+    second, first = np.sort(counts)[-2:]
+    level = float(levels[counts.argmax()])
+    stands_out = first > missing.sum() and first >= _CLASS_RATIO * second
+    return level if stands_out and level in _USUAL_MARKERS else None
 
 
 def read_classes(graph: Graph, labels: Any, unlabeled: Any) -> tuple[Indices, np.ndarray, Indices]:
@@ -151,4 +155,4 @@ def in_dealing_order(labels: np.ndarray, spare_only_labels: bool = False) -> Ind
     """Return the places of the labels, sorted so that folds which take them in turn come out alike."""
     _, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
     order = np.argsort(codes, kind="stable")
-    return order[counts[codes[order]] > spare_only_labels]
+    return order[counts[codes[order]] > 1] if spare_only_labels else order

@@ -10,9 +10,7 @@ from cvxplap.graphs import Graph
 
 TINY = 1e-100
 _LOOP = 0.05  # keeps the walk from swinging between two sides
-_MOST_UNEVEN = (
-    1.5  # the mean square of the numbers of edges over their squared mean: near 1.1 for nearest neighbours
-)
+_MOST_UNEVEN = 1.5  # the edge counts' mean square over their squared mean: near 1.1 for nearest neighbours
 _FEWEST_TRIANGLES = 0.15  # of the paths of two edges: nearest neighbours close a quarter or more
 _SAMPLED_PATHS = 100_000
 

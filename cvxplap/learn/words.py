@@ -12,16 +12,14 @@ _FEWEST_WORDS = 100
 _MOST_FILLED = 0.1
 _TOPICS = 50
 _POWER_STEPS = 2
-_ROUNDING = 1e-13
+_ROUNDING = 1e-13  # of the largest squared singular value
 
 
 def is_bag_of_words(rows: Any) -> bool:
     """Tell whether the table is wide and mostly zeros, and the columns without a zero do not outweigh the rest."""
     n, d = rows.shape
-    if (
-        d < _FEWEST_WORDS
-        or (rows.nnz if sp.issparse(rows) else np.count_nonzero(rows)) > _MOST_FILLED * n * d
-    ):
+    filled = rows.nnz if sp.issparse(rows) else np.count_nonzero(rows)
+    if d < _FEWEST_WORDS or filled > _MOST_FILLED * n * d:
         return False
     rows = sp.csr_array(rows)
     is_everywhere = np.bincount(rows.indices, minlength=d) == n

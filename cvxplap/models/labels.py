@@ -96,9 +96,8 @@ def fill_unreached(
     if not unreached.any() or not len(labels):
         return np.zeros(np.count_nonzero(unreached))
     if rule == "mean":
-        return np.full(
-            np.count_nonzero(unreached), labels.values.mean().clip(labels.values.min(), labels.values.max())
-        )
+        mean = labels.values.mean().clip(labels.values.min(), labels.values.max())
+        return np.full(np.count_nonzero(unreached), mean)
     if rule == "raise":
         cause = " With a source on them, the model is unbounded or leaves their level open." * is_driven
         raise ValueError(_unreached_message(graph, unreached) + cause)
@@ -118,8 +117,8 @@ def _unreached_message(graph: Graph, unreached: Mask) -> str:
         remedy = f"Use epsilon={radius * (1 + 1e-5):.6g} or more, which connects the points"
     else:
         remedy = "Add edges" if graph.points is None else "Use more neighbours (a larger k)"
+    fills = "unreached='mean'" if graph.points is None else "unreached='mean' or unreached='nearest'"
     return (
         f"No label reaches {np.count_nonzero(unreached)} of the {graph.n} nodes, such as {examples}: they are not "
-        f"connected to a labeled node. {remedy}; or label a node in each component; or fill them with "
-        f"unreached='mean'{'' if graph.points is None else ' or unreached=' + repr('nearest')}."
+        f"connected to a labeled node. {remedy}; or label a node in each component; or fill them with {fills}."
     )

@@ -137,7 +137,7 @@ def growth(seed):
     for name, builder in kinds.items():
         rows = []
         for edges in (10**5, 10**6, 10**7):
-            code = f"from speed import *; case = {builder.format(edges, seed)}; product(SMALL[1][1](0))"
+            code = f"from race import *; from speed import *; case = {builder.format(edges, seed)}; product(SMALL[1][1](0))"
             _, memory, printed = in_new_process(code + "; print(len(case.edges), measure(product, case)[0])")
             rows.append([*map(float, printed.split()), memory])
         edges, seconds, memory = np.transpose(rows)

@@ -1,7 +1,8 @@
 """Repairing a flow so that it balances exactly at every free node, and keeps to the range of each edge."""
 
 import math
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +43,10 @@ def balance(program: Program, flow: Flow, depth: float = math.inf) -> BalancedFl
     heads, tails = (gather(names, ends) for ends in program.edges)
     size, wanted = len(names) + 1, int(np.count_nonzero(names))
     hint = _pinned(program, flow) if (is_limited := any(map(has_ends, program.terms))) else flow
-    ends = [int(_capacities(term, hint.log_unit)[1].min()) for term in program.terms if _has_capacity(term)]
+    lightest = [
+        term.subset(term.weights.argmin(keepdims=True)) for term in program.terms if _has_capacity(term)
+    ]
+    ends = [int(_capacities(term, hint.log_unit)[1][0]) for term in lightest]
     lowest_end = min(ends, default=math.inf) - 2  # a fraction may be as low as a quarter
     for _ in range(_RETRIES):
         tree = routing.spanning_tree(heads, tails, hint.conductances, hint.exponents, size, wanted)
@@ -99,24 +103,29 @@ def _pinned(program: Program, flow: Flow) -> Flow:
     choosers = sorted(filter(_has_capacity, program.terms), key=lambda term: not term.function.is_linear)
     flow = flow.in_unit(choosers[0].log_factor if choosers else flow.log_unit)
     for term, *parts in zip(program.terms, *map(program.split, flow[:3]), strict=True):
-        if not has_ends(term):
-            continue
-        (amounts,), (conductances,), (exponents,) = parts
-        if term.spacing is not None:
-            amounts *= term.spacing[0]
-        least, most = term.function.slopes
-        if most == 1:
-            fractions, doublings = _capacities(term, flow.log_unit)
-            loads = np.ldexp(amounts, exponents - doublings) / fractions
-            full = np.flatnonzero(~(np.abs(loads) < 1 - _NEAR) | (least == most))
-            shifts, exponents[full] = exponents[full] - doublings[full], doublings[full]
-            conductances[full] = np.ldexp(conductances[full], shifts) * (least < most)
-            amounts[full] = np.where(loads[full] < 0, least, most) * fractions[full]
-        if least == 0:
-            amounts.clip(0, out=amounts)
-        if term.spacing is not None:
-            amounts *= term.spacing[0]
+        if has_ends(term):
+            term.map_blocks(partial(_pin_block, parts, flow.log_unit))
     return flow
+
+
+def _pin_block(parts: list[Any], log_unit: float, groups: slice, block: Term) -> None:
+    (amounts, conductances, exponents), (least, most) = (
+        (part[0, groups] for part in parts),
+        block.function.slopes,
+    )
+    if block.spacing is not None:
+        amounts *= block.spacing[0]
+    if most == 1:
+        fractions, doublings = _capacities(block, log_unit)
+        loads = np.ldexp(amounts, exponents - doublings) / fractions
+        full = np.flatnonzero(~(np.abs(loads) < 1 - _NEAR) | (least == most))
+        shifts, exponents[full] = exponents[full] - doublings[full], doublings[full]
+        conductances[full] = np.ldexp(conductances[full], shifts) * (least < most)
+        amounts[full] = np.where(loads[full] < 0, least, most) * fractions[full]
+    if least == 0:
+        amounts.clip(0, out=amounts)
+    if block.spacing is not None:
+        amounts *= block.spacing[0]
 
 
 def _states(program: Program, flow: Flow, cut: Indices) -> Indices:
@@ -124,24 +133,26 @@ def _states(program: Program, flow: Flow, cut: Indices) -> Indices:
     states = np.zeros(len(flow.amounts), np.int8)
     is_cut: Mask = np.zeros(len(states), bool)
     is_cut[cut] = True
-    for term, *parts in zip(
-        program.terms, *map(program.split, (flow.amounts, flow.exponents, is_cut, states)), strict=True
-    ):
-        if not has_ends(term):
-            continue
-        amounts, (exponents,), (more,), (state,) = parts
-        (amounts,), (least, most) = term.differences.on_edges(amounts), term.function.slopes
-        if most == 1:
-            fractions, doublings = _capacities(term, flow.log_unit)
-            sizes = np.ldexp(np.abs(amounts), exponents - doublings)
-            is_full = sizes == fractions
-            np.multiply(np.sign(amounts), is_full, out=state, casting="unsafe")
-            state[(sizes > fractions) | (is_full & more)] = OUTSIDE
-        if least == 0:
-            state[np.flatnonzero(amounts == 0)], state[amounts < 0] = AT_LEAST, OUTSIDE
-        if least == most:
-            state[(state != AT_MOST) | (term.log_factor != flow.log_unit)] = OUTSIDE
+    arrays = map(program.split, (flow.amounts, flow.exponents, is_cut, states))
+    for term, *parts in zip(program.terms, *arrays, strict=True):
+        if has_ends(term):
+            term.map_blocks(partial(_place_block, parts, flow.log_unit))
     return states
+
+
+def _place_block(parts: list[Any], log_unit: float, groups: slice, block: Term) -> None:
+    amounts, exponents, is_cut, states = (part[0, groups] for part in parts)
+    amounts, (least, most) = block.differences.on_edges(amounts).ravel(), block.function.slopes
+    if most == 1:
+        fractions, doublings = _capacities(block, log_unit)
+        sizes = np.ldexp(np.abs(amounts), exponents - doublings)
+        is_full = sizes == fractions
+        np.multiply(np.sign(amounts), is_full, out=states, casting="unsafe")
+        states[(sizes > fractions) | (is_full & is_cut)] = OUTSIDE
+    if least == 0:
+        states[np.flatnonzero(amounts == 0)], states[amounts < 0] = AT_LEAST, OUTSIDE
+    if least == most:
+        states[(states != AT_MOST) | (block.log_factor != log_unit)] = OUTSIDE
 
 
 def log_loads(

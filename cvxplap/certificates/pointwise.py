@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from cvxplap.arrays import Floats, Indices, joined
+from cvxplap.arrays import Floats, Indices, gather, joined
 from cvxplap.certificates.balance import AT_LEAST, AT_MOST, INSIDE, BalancedFlow
 from cvxplap.certificates.misfits import find_misfits
 from cvxplap.certificates.residuals import bound_from_residuals
@@ -48,7 +48,7 @@ def _sum_of_largest(program: Program, misfits: Floats) -> float:
     So for every t some edge out of that set carries no more than it should, and across that edge the error falls by
     at most its misfit. Edges to fixed nodes cover only the lowest levels, and the rest need one edge a node at most.
     """
-    free_heads, free_tails = (program.free[ends] for ends in program.edges)
+    free_heads, free_tails = (gather(program.free, ends) for ends in program.edges)
     inner, count = misfits[free_heads & free_tails], np.count_nonzero(program.free)
     if len(inner) > count:
         inner = np.partition(inner, -count)[-count:]

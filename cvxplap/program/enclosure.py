@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Mask
+from cvxplap.arrays import Floats, Mask, gather
 from cvxplap.program.term import Term
 from cvxplap.rounding import ROUNDING
 
@@ -51,7 +51,7 @@ def node_bounds(terms: tuple[Term, ...], known: Floats) -> tuple[Floats, Floats]
     lower, upper = np.full(len(known), -np.inf), np.full(len(known), np.inf)
     for term in terms:
         if term.function.is_constraint:
-            heads, tails, offsets = term.upward()
+            heads, tails, offsets = term.subset(term.touching(~np.isnan(known))).upward()
             # The value of a free node is NaN, which these pass over.
             np.fmin.at(upper, heads, known[tails] + offsets)
             np.fmax.at(lower, tails, known[heads] - offsets)
@@ -69,13 +69,15 @@ def enclose(terms: tuple[Term, ...], known: Floats, size: int) -> Enclosure:
     for term in terms:
         if term.function.is_linear:
             continue
-        heads, tails, offsets = term.upward()
+        heads, tails, offsets = term.subset(term.touching(~free)).upward()
         above, below = free[heads] & ~free[tails], free[tails] & ~free[heads]
         ceilings, floors = known[tails[above]] + offsets[above], known[heads[below]] - offsets[below]
         if term.function.is_even:
             ceilings = floors = np.r_[ceilings, floors]
         low, high = min(low, ceilings.min(initial=math.inf)), max(high, floors.max(initial=-math.inf))
-        drive = max(drive, np.abs(offsets[free[heads] & free[tails] & driving(term)]).max(initial=0))
+        if term.offsets is not None:
+            is_inner = gather(free, term.heads) & gather(free, term.tails)
+            drive = max(drive, np.abs(term.offsets * (is_inner & driving(term))).max(initial=0))
     if low > high:  # nothing pulls against anything else, so any level in between will do
         low = high = next((level for level in (high, low) if math.isfinite(level)), 0.0)
     reach = float(drive * np.count_nonzero(free))

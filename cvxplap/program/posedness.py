@@ -1,13 +1,15 @@
 """Witnesses that a program has no minimizer: nodes that can run away, or constraints that contradict each other."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask, joined
+from cvxplap.arrays import Floats, Indices, Mask, gather, joined
 from cvxplap.compiled import compiled
 from cvxplap.graphs.edges import label_components
 from cvxplap.program.program import Program
+from cvxplap.program.term import Term
 from cvxplap.rounding import ROUNDING
 
 
@@ -30,10 +32,11 @@ def find_runaway_part(program: Program) -> tuple[Indices, int] | None:
     if math.isfinite(program.enclosure.high):
         return None
     (heads, tails), free = program.edges, program.free
-    inner = free[heads] & free[tails]
-    parts = np.where(free, label_components(len(free), heads[inner], tails[inner]), len(free))
+    inner = gather(free, heads) & gather(free, tails)
+    parts = np.where(free, label_components(len(free), heads, np.where(inner, tails, heads)), len(free))
+    to_fixed = [term.subset(term.touching(~free)) for term in program.terms]
     for side in (1, -1):
-        starts, ends, costs = _costs(program, side)
+        starts, ends, costs = _costs(to_fixed, side)
         leaving = parts[starts] != parts[ends]
         rates = np.bincount(parts[starts[leaving]], costs[leaving], len(free) + 1)[:-1]
         for part in np.flatnonzero(rates < 0):
@@ -48,7 +51,7 @@ def find_runaway_level(program: Program, values: Floats) -> tuple[Indices, int] 
         return None
     count = np.count_nonzero(program.free)
     for side in (1, -1):
-        starts, ends, costs = _costs(program, side)
+        starts, ends, costs = _costs(program.terms, side)
         ranks = np.argsort(np.argsort(np.where(program.free, -side * values, np.inf), kind="stable"))
         leaving = ranks[starts] < ranks[ends]
         first, last, paid = ranks[starts[leaving]], ranks[ends[leaving]], costs[leaving]
@@ -63,10 +66,10 @@ def find_runaway_level(program: Program, values: Floats) -> tuple[Indices, int] 
     return None
 
 
-def _costs(program: Program, side: int) -> tuple[Indices, Indices, Floats]:
+def _costs(terms: Sequence[Term], side: int) -> tuple[Indices, Indices, Floats]:
     """Return arcs, and what it costs in the long run to move the start of each, but not its end, by `side`."""
     starts, ends, costs = [], [], []
-    for term in program.terms:
+    for term in terms:
         (heads, tails, _), (least, most) = term.upward(), term.function.slopes
         # A group costs no more than its edges would one by one, so no set is blamed wrongly.
         lengths = 1 if term.spacing is None else np.abs(term.spacing)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask, frozen, largest_size
+from cvxplap.arrays import Floats, Indices, Mask, frozen, gather, largest_size
 from cvxplap.logs import exp, log, log_sum
 from cvxplap.program.differences import Differences
 from cvxplap.program.functions import Function
@@ -111,15 +111,17 @@ class Term:
 
     def map_blocks(self, function: Callable[[slice, Self], _Result]) -> list[_Result]:
         """Return function(groups, block) for pieces of the term that stay in the cache, on the available cores."""
-        if len(self.weights) <= _BLOCK:
-            return [function(slice(None), self)] if len(self.weights) else []
-        pieces = [slice(first, first + _BLOCK) for first in range(0, len(self.weights), _BLOCK)]
-        return parallel_map(lambda groups: function(groups, self.subset(groups)), pieces)
+        if (count := len(self.weights)) < 2 * _BLOCK:
+            return [function(slice(None), self)] if count else []
+        ends = np.linspace(0, count, count // _BLOCK + 1).astype(int).tolist()
+        return parallel_map(lambda groups: function(groups, self.subset(groups)), map(slice, ends, ends[1:]))
 
     def touching(self, nodes: Mask) -> Indices:
         """Return the groups that have an end among `nodes`."""
         return np.flatnonzero(
-            (nodes[self.heads] | nodes[self.tails]).reshape(self.differences.shape).any(axis=0)
+            (gather(nodes, self.heads) | gather(nodes, self.tails))
+            .reshape(self.differences.shape)
+            .any(axis=0)
         )
 
     def upward(self) -> tuple[Indices, Indices, Floats]:

@@ -59,14 +59,9 @@ class Network:
         self.log_unit = min(live, key=lambda term: term.function.degree).log_factor
         self.exponent = round(max(self._log_force(term) for term in live) / LOG_2)
         self._is_inner = tails < self.size
-        inner, outer = (
-            [
-                term.subset(np.flatnonzero(part))
-                for term, part in zip(program.terms, program.split(mask), strict=True)
-            ]
-            for mask in (self._is_inner, ~self._is_inner)
-        )
-        self.arcs, nodes = self._arcs(inner), heads[~self._is_inner]
+        masks = [mask for (mask,) in program.split(self._is_inner)]
+        outer = [term.subset(np.flatnonzero(~mask)) for term, mask in zip(program.terms, masks, strict=True)]
+        self.arcs, nodes = self._arcs(program, masks), heads[~self._is_inner]
         self._by_node = np.argsort(nodes, kind="stable")
         starts = np.r_[0, np.bincount(nodes, minlength=self.size).cumsum()].astype(np.uint32)
         self.costs = Costs(
@@ -94,13 +89,12 @@ class Network:
         is_turned = term.spacing[0] < 0
         return np.where(is_turned, -most, least), np.where(is_turned, -least, most)
 
-    def _arcs(self, terms: list[Term]) -> Arcs:
-        """Start each edge at the flow that is nearest to 0."""
-        terms = [term for term in terms if len(term.weights)]
-        heads, tails = joined([t.heads for t in terms], np.int32), joined([t.tails for t in terms], np.int32)
+    def _arcs(self, program: Program, masks: list[Mask]) -> Arcs:
+        heads, tails = (ends[self._is_inner] for ends in program.edges)
         table, first = np.empty((2 * len(heads), 2)), 0
-        for term in terms:
-            first += _fill_arcs(*self._ranges(term), table[first:])
+        for term, is_inner in zip(program.terms, masks, strict=True):
+            if is_inner.any():
+                first += _fill_arcs(*self._ranges(term), is_inner, table[first:])
         starts, links = adjacency(self.size, heads, tails, np.arange(self.size, dtype=np.uint32))
         return Arcs(starts, starts[1:].copy(), links, table, table[:, FLOW] < table[:, CAPACITY])
 
@@ -122,7 +116,7 @@ class Network:
             self.costs.table.T,
             self.arcs.table[:, CAPACITY],
         )
-        if not (push := np.abs(most[least == most]).sum() - capacities[capacities < 0].sum()):
+        if not (push := np.abs(most[least == most]).sum() - capacities.sum(where=capacities < 0)):
             return low, high
         reach = ((2 * push / gains[powers > 0]) ** (1 / powers[powers > 0])).max(initial=0)
         return anchors.min(initial=low) - reach, anchors.max(initial=high) + reach
@@ -141,18 +135,32 @@ class Network:
             np.empty((2, len(self._is_inner))),
             np.flatnonzero(~self._is_inner)[self._by_node],
         )
-        amounts[self._is_inner], amounts[outer] = table[::2, FLOW], slopes
-        rooms = table[:, CAPACITY] - table[:, FLOW]
-        conductances[self._is_inner] = _FIRMNESS * np.minimum(rooms[::2], rooms[1::2])
+        _read_arcs(table, self._is_inner, amounts, conductances)
+        amounts[outer] = slopes
         rooms = np.minimum(slopes - least, most - slopes)
         conductances[outer] = np.where(powers > 0, curvatures, _FIRMNESS * rooms)
         return Flow.of(amounts, conductances, self.log_unit, self.exponent)
 
 
 @in_place
-def _fill_arcs(least: Floats, most: Floats, table: Floats) -> int:
+def _fill_arcs(least: Floats, most: Floats, is_inner: Mask, table: Floats) -> int:
+    """Start each inner edge at the flow that is nearest to 0, and count the rows."""
+    row = 0
     for edge in range(len(least)):
-        flow = min(max(least[edge], 0.0), most[edge])
-        table[2 * edge, FLOW], table[2 * edge, CAPACITY] = flow, most[edge]
-        table[2 * edge + 1, FLOW], table[2 * edge + 1, CAPACITY] = -flow, -least[edge]
-    return 2 * len(least)
+        if is_inner[edge]:
+            flow = min(max(least[edge], 0.0), most[edge])
+            table[row, FLOW], table[row, CAPACITY] = flow, most[edge]
+            table[row + 1, FLOW], table[row + 1, CAPACITY] = -flow, -least[edge]
+            row += 2
+    return row
+
+
+@in_place
+def _read_arcs(table: Floats, is_inner: Mask, amounts: Floats, conductances: Floats) -> None:
+    row = 0
+    for edge in range(len(is_inner)):
+        if is_inner[edge]:
+            room = min(
+                table[row, CAPACITY] - table[row, FLOW], table[row + 1, CAPACITY] - table[row + 1, FLOW]
+            )
+            amounts[edge], conductances[edge], row = table[row, FLOW], _FIRMNESS * room, row + 2

@@ -54,24 +54,29 @@ def iterates(program: Program, request: Request) -> Iterator[Iterate]:
     Plain floats carry the flow, so where its proof falls short, Newton's method zooms in on the weak forces.
     """
     shift = program.exact_shift()
-    reduction = Reduction(program.shifted(shift), keeps_hanging=True)
-    reduced = reduction.program
-    values, flow = reduced.feasible(reduced.known), Flow.unknown(len(reduced.edges[0]))
-    if reduced.size and reduced.enclosure.low < reduced.enclosure.high:
-        network = Network(reduced)
-        values[: reduced.size] = network.scale * _divide(network, request.observe)
-        flow = network.flow()
-        del network  # the proof needs its memory
-    values = reduction.restore(values)
     yield Iterate(
-        values,
-        reduction.restore_flow(flow, values),
+        *_solve(program.shifted(shift), request.observe),
         "minimum cuts",
         note="If there are several minimizers, this is the least." * _breaks_ties(program),
         is_settled=program.degrees[1] <= 2 and log_contrast(program) <= _MILD_CONTRAST,
         shift=shift,
     )
     yield from newton.iterates(program, request._replace(start=None))
+
+
+def _solve(program: Program, observe: Observer | None) -> tuple[Floats, Flow]:
+    reduction = Reduction(program, keeps_hanging=True)
+    reduced = reduction.program
+    values = reduced.feasible(reduced.known)
+    if reduced.size and reduced.enclosure.low < reduced.enclosure.high:
+        network = Network(reduced)
+        values[: reduced.size] = network.scale * _divide(network, observe)
+        flow = network.flow()
+        del network  # the way back can use its memory
+    else:
+        flow = Flow.unknown(len(reduced.edges[0]))
+    values = reduction.restore(values)
+    return values, reduction.restore_flow(flow, values)
 
 
 def _breaks_ties(program: Program) -> bool:

@@ -136,8 +136,9 @@ def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int
                 break
         else:
             distances[node], patience = nearest + 1 if nearest < size else FAR, patience - 1
-            if nearest < size:
-                queue[write], write, waiting = node, write + 1 if write + 1 < size else 0, waiting + 1
+            if nearest < size:  # it goes first again, while its links are in the cache
+                read = read - 1 if read else size - 1
+                queue[read], waiting = node, waiting + 1
 
 
 @inner

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cvxplap.arrays import Floats, joined
+from cvxplap.arrays import Floats, gather, joined
+from cvxplap.linalg.laplacian import add_by_slot
 from cvxplap.logs import LOG_2, exp, log
 from cvxplap.program import Flow, Program
 from cvxplap.program.functions.stand_in import FLOOR, HEADROOM, Stage, Supply, summed
@@ -31,6 +32,7 @@ class SmoothObjective:
             self.stand_ins.append(term.function.stand_in(edges, term.weights, term.log_factor, scale))
         self._supplied = [each for each in self.stand_ins if each.needs_supply]
         self._kink_value = 0.0
+        self._ends = [ends.astype(np.uint32) for ends in program.edges if self._supplied]
         self._has_inner_walls = any(
             term.function.is_constraint and term.tails.min() < program.size for term in program.terms
         )
@@ -64,19 +66,17 @@ class SmoothObjective:
 
         `force` is the value of the smooth terms over the range of the values.
         """
-        offers, (heads, tails) = (
-            joined([each.offer(dual_unit) for each in self.stand_ins]),
-            self._program.edges,
-        )
-        size, total = len(self._program.known), offers.sum() or 2.0**HEADROOM
-        local = np.bincount(heads, offers, size) + np.bincount(tails, offers, size)
-        local[self._program.size :] = np.inf
+        offers, size = joined([each.offer(dual_unit) for each in self.stand_ins]), self._program.size
+        total = offers.sum() or 2.0**HEADROOM
+        local = np.add(*(add_by_slot(offers, ends, len(self._program.known)) for ends in self._ends))
+        local[size:] = np.inf
         for each in self._supplied:
-            near = np.minimum(local[each.edges.heads], local[each.edges.tails])
-            is_alone = (each.edges.tails >= self._program.size) & (not self._has_inner_walls)
-            usual = np.where(is_alone, near, total / self._program.size)
-            share = min((force or total) / usual.sum(), 1)
-            each.take(Supply(np.where(is_alone, near, total), usual, near, share))
+            near = np.minimum(gather(local, each.edges.heads), gather(local, each.edges.tails))
+            if self._has_inner_walls:
+                most, usual = np.full(len(near), total), np.full(len(near), total / size)
+            else:
+                most, usual = (np.where(each.edges.tails >= size, near, far) for far in (total, total / size))
+            each.take(Supply(most, usual, near, min((force or total) / usual.sum(), 1)))
 
     def restart(self, log_lengths: list[float]) -> None:
         """Forget all steps, and expect about these largest differences in the terms."""

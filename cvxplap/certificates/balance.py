@@ -44,7 +44,7 @@ def balance(program: Program, flow: Flow, depth: float = math.inf) -> BalancedFl
     size, wanted = len(names) + 1, int(np.count_nonzero(names))
     hint = _pinned(program, flow) if (is_limited := any(map(has_ends, program.terms))) else flow
     lightest = [
-        term.subset(term.weights.argmin(keepdims=True)) for term in program.terms if _has_capacity(term)
+        term.subset(np.array([term.weights.argmin()])) for term in program.terms if _has_capacity(term)
     ]
     ends = [int(_capacities(term, hint.log_unit)[1][0]) for term in lightest]
     lowest_end = min(ends, default=math.inf) - 2  # a fraction may be as low as a quarter

@@ -19,7 +19,7 @@ import numpy as np
 from composite import CASES as COMPOSITES
 from peers import Case, ball_case, knn_case
 from problems import problem, random_case
-from race import EVERY, ITERATIVE, LARGE, SMALL, race
+from race import EVERY, ITERATIVE, LARGE, SMALL, measure, product, race
 
 import cvxplap as cl
 
@@ -127,6 +127,12 @@ def million(seed):
     print("{:.1f} s, {:.2f} GB: {}".format(*in_new_process(code)))
 
 
+def time_thrice(case):
+    """Print the edges, and the best time: the first run also pays for memory that the machine has never used."""
+    product(SMALL[1][1](0))
+    print(len(case.edges), min(measure(product, case)[0] for _ in range(3)))
+
+
 def growth(seed):
     """From 100,000 to 10 million edges, at p = 4"""
     kinds = {
@@ -137,8 +143,9 @@ def growth(seed):
     for name, builder in kinds.items():
         rows = []
         for edges in (10**5, 10**6, 10**7):
-            code = f"from race import *; from speed import *; case = {builder.format(edges, seed)}; product(SMALL[1][1](0))"
-            _, memory, printed = in_new_process(code + "; print(len(case.edges), measure(product, case)[0])")
+            _, memory, printed = in_new_process(
+                f"from speed import *; time_thrice({builder.format(edges, seed)})"
+            )
             rows.append([*map(float, printed.split()), memory])
         edges, seconds, memory = np.transpose(rows)
         exponent = np.polyfit(np.log(edges), np.log(seconds), 1)[0]

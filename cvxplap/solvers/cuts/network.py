@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask, joined
+from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.compiled import in_place
 from cvxplap.logs import LOG_2, split
 from cvxplap.program import Flow, Program, Term

@@ -11,7 +11,7 @@ from cvxplap.program.centring import Centring
 from cvxplap.program.rows import Rows
 
 
-def find_floating(program: Program, is_touched: Mask, source: Floats) -> Centring | None:
+def centring_for_floating(program: Program, is_touched: Mask, source: Floats) -> Centring | None:
     """Centre the parts that reach no fixed or touched node. One with an unbalanced source is left to be refused."""
     size, is_held = program.size, ~program.free
     is_held[:size] |= is_touched
@@ -36,7 +36,7 @@ def level_by_rows(
 
     Their multipliers are then 0. Return the centring and no rows, or else no centring and the rows.
     """
-    floating = None if rows is None else find_floating(program, is_curved, source)
+    floating = None if rows is None else centring_for_floating(program, is_curved, source)
     if rows is None or floating is None or not rows.is_equality.all():
         return None, rows
     sums, sizes = rows.matrix.sum(axis=1), abs(rows.matrix).sum(axis=1)

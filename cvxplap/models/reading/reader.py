@@ -12,7 +12,7 @@ from cvxplap.arrays import Floats, Mask, frozen
 from cvxplap.models.model import Model
 from cvxplap.models.reading.conditions import read_conditions, refuse_unless_convex
 from cvxplap.models.reading.crosscheck import crosscheck
-from cvxplap.models.reading.grounding import both, find_floating, level_by_rows, release
+from cvxplap.models.reading.grounding import both, centring_for_floating, level_by_rows, release
 from cvxplap.models.reading.layout import Layout
 from cvxplap.models.reading.objective import read_objective
 from cvxplap.models.reading.placement import Placement, place
@@ -67,7 +67,7 @@ def from_cvxpy(problem: cp.Problem) -> Stated:
             program, placed.rows, source, _touched(layout, None, conditions.curved)
         )
         is_touched = _touched(layout, placed.rows, conditions.curved)
-        floating = find_floating(program, is_touched, source)
+        floating = centring_for_floating(program, is_touched, source)
     program, caveat = _centred(program, both(levelled, floating)), _caveat(layout, floating)
     if any(isinstance(term.function, Steepest) for term in program.terms):
         if len(program.terms) > 1 or is_touched.any() or not program.terms[0].is_plain:
@@ -105,7 +105,7 @@ def restrict(model: Model, constraints: Callable[[cp.Expression], Any]) -> State
     assembly.adopt(base)
     program, rows = _with_walls(assembly, placed), _stacked(placed.rows, means)
     is_touched = _touched(layout, rows, conditions.curved)
-    floating = find_floating(
+    floating = centring_for_floating(
         program, is_touched | (np.arange(layout.size) < base.size), np.zeros(layout.size)
     )
     program = _centred(program, both(centring, floating))

@@ -10,6 +10,7 @@ import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask, joined
 from cvxplap.compiled import compiled
+from cvxplap.graphs.edges import unite
 from cvxplap.program import Program, Term
 
 _NEGLIGIBLE = math.log(1e-13)  # a difference, as a share of the label range
@@ -59,24 +60,19 @@ def _log_unit_strength(program: Program, term: Term) -> float:
 @compiled
 def _clusters(heads: Indices, tails: Indices, strengths: Floats, free: int, size: int) -> tuple[Mask, Floats]:
     """Return Kruskal's forest, and the strength at which each node's cluster met a second fixed value."""
-    parent, members, values = np.arange(size), np.ones(size, np.int64), np.zeros(size, np.int64)
+    parent, joined_to, values = np.arange(size), np.arange(size), np.zeros(size, np.int64)
     values[free:] = 1
     met, forest = np.full(size, -np.inf), np.zeros(len(heads), np.bool_)
     for edge in range(len(heads)):
         a, b = np.int64(heads[edge]), np.int64(tails[edge])
-        while parent[a] != a or parent[b] != b:
+        while parent[a] != a or parent[b] != b:  # halve the paths on the way to the roots
+            parent[a], parent[b] = parent[parent[a]], parent[parent[b]]
             a, b = parent[a], parent[b]
-        if a != b:
-            a, b = (a, b) if members[a] >= members[b] else (b, a)
-            if values[a] + values[b] > 1:
+        if unite(parent, a, b):
+            a, b = min(a, b), max(a, b)  # the lower root stays one
+            joined_to[b], forest[edge], values[a] = a, True, values[a] + values[b]
+            if values[a] > 1:
                 met[a], met[b] = max(met[a], strengths[edge]), max(met[b], strengths[edge])
-            parent[b], forest[edge] = a, True
-            members[a] += members[b]
-            values[a] += values[b]
-    ceilings = np.empty(size)
     for node in range(size):
-        above = node
-        while met[above] == -np.inf and parent[above] != above:
-            above = parent[above]
-        ceilings[node] = met[above]
-    return forest, ceilings
+        met[node] = met[joined_to[node]] if met[node] == -np.inf else met[node]
+    return forest, met

@@ -56,6 +56,13 @@ def test_pixels_and_words_all_stay_but_a_code_among_them_goes():
         assert reading.kept[:-1].all() and not reading.kept[-1] and not reading.standardize
 
 
+def test_among_many_counts_only_a_wider_code_goes():
+    rng = np.random.default_rng(0)
+    points = np.c_[rng.integers(0, 2, (300, 60)), NOISES["year"](rng, 300)]
+    reading = choose_columns(points, np.r_[0, 1, np.full(298, np.nan)], classes=True)
+    assert np.flatnonzero(~reading.kept).tolist() == [60]
+
+
 def test_a_flag_in_a_wide_table_goes():
     rng = np.random.default_rng(0)
     truth = np.arange(300) % 2

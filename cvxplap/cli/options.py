@@ -8,7 +8,9 @@ from pathlib import Path
 
 def add_input_options(parser: argparse.ArgumentParser, needs_labels: bool) -> None:
     """Add FILE, and the options for its labels, its coordinates and its graph."""
-    parser.add_argument("file", type=Path, metavar="FILE", help="a table: text, .xlsx, .parquet; or .graphml")
+    parser.add_argument(
+        "file", type=Path, metavar="FILE", help="a table: text, .xlsx, .parquet; or a network"
+    )
     group = parser.add_argument_group("labels")
     add, task = group.add_argument, group.add_mutually_exclusive_group().add_argument
     add("--label", required=needs_labels, metavar="COLUMN", help="the labels; an empty cell is unlabeled")

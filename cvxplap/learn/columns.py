@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Indices, Mask, tolerates_underflow
+from cvxplap.arrays import Floats, Mask, tolerates_underflow
 from cvxplap.learn.dependence import memberships, p_values_of_means, p_values_of_pairs, spreads_of
 from cvxplap.learn.evidence import LEAST_LABELS, evidence
 from cvxplap.learn.words import is_bag_of_words
@@ -85,7 +85,9 @@ def choose_columns(points: Floats, labels: Floats, classes: bool, drop: str = "a
     judge = _judge(rows, members if classes else known[:, None], spreads, usual)
     without_silent, with_strays = usual & ~(doubtful & (p_values > _SILENT)), usual | strays & ~counting
     kept = max(usual, without_silent, with_strays, key=judge)
-    for column in _widest(doubtful, spreads):
+    for column in sorted(np.flatnonzero(doubtful).tolist(), key=lambda column: -spreads[column])[
+        :_MOST_TRIALS
+    ]:
         kept = max(kept, _toggled(kept, column), key=judge)
     may_ask = drop == "any" and len(known) >= LEAST_LABELS
     undecided = _find_undecided(judge, kept, spreads, strays & ~counting, lone) if may_ask else None
@@ -114,12 +116,15 @@ def _independent_columns(rows: Floats, spreads: Floats, unproven: Mask, measured
     """Return the unproven columns that depend on no other one: those that are strays, and those that may be axes.
 
     On a map, x and y are independent too. So a stray holds whole numbers, as codes do, or stands beside columns
-    that are related; and two measured columns remain. In a wide table, only the widest codes are tested.
+    that are related; and two measured columns remain. In a wide table only codes are tested, and if there
+    are many, which are then counts, only the widest.
     """
-    is_wide, is_whole = len(spreads) > _MOST_COMPARED, _is_whole(rows)
-    tested = _widest(measured & is_whole, spreads) if is_wide else np.flatnonzero(measured)
+    is_whole, tested = _is_whole(rows), np.flatnonzero(measured)
+    if len(measured) > _MOST_COMPARED:
+        codes = np.flatnonzero(measured & is_whole)
+        tested = codes if len(codes) <= _MOST_TRIALS else codes[[spreads[codes].argmax()]]
     p_values = p_values_of_pairs(rows, tested, np.flatnonzero(measured))
-    independent = unproven & np.isin(np.arange(len(spreads)), tested[p_values >= _RELATED])
+    independent = unproven & np.isin(np.arange(len(measured)), tested[p_values >= _RELATED])
     has_relations = (
         p_values * len(tested) ** 2 < _RELATED
     ).any()  # among many pairs, one is related by chance
@@ -144,11 +149,6 @@ def _find_undecided(judge: _Judge, kept: Mask, spreads: Floats, strays: Mask, lo
 
 def _share_a_unit(spreads: Floats) -> bool:
     return bool(spreads.max() <= _SAME_UNIT * spreads.min())
-
-
-def _widest(columns: Mask, spreads: Floats) -> Indices:
-    order = np.argsort(-spreads, kind="stable")
-    return order[columns[order]][:_MOST_TRIALS]
 
 
 def _toggled(kept: Mask, column: int) -> Mask:

@@ -90,7 +90,7 @@ def _is_zero(program: Program, checked: Checked) -> bool:
 def _solution(model: Model, checked: Checked, goal: Goal, history: History) -> Solution:
     iterate, gap, distance = checked.iterate, checked.gap, checked.distance
     is_proved = distance is not None and distance.is_unique and distance.bound < math.inf
-    notes = [iterate.note]
+    notes = [iterate.note, model.note]
     if (iterate.gap is None and goal.tol < gap.relative <= goal.tol + iterate.leeway) or _is_zero(
         model.program, checked
     ):

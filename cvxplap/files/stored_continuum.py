@@ -17,9 +17,10 @@ from cvxplap.graphs import Kernel, nearest_neighbors
 from cvxplap.graphs.grids import Grid, as_bounds, as_periodic
 from cvxplap.graphs.kernels import NAMED_KERNELS
 from cvxplap.models.continuum import Continuum
+from cvxplap.models.continuum.cell_values import by_cell
 from cvxplap.models.continuum.fields import LevelSet, evaluate_bound
-from cvxplap.models.continuum.lowering import by_cell
 from cvxplap.models.continuum.problem import Problem
+from cvxplap.models.continuum.refinement import Choice
 from cvxplap.models.continuum.simplices import Simplices, volumes
 from cvxplap.models.continuum.survey import Survey, survey
 from cvxplap.models.labels import LARGEST
@@ -59,13 +60,12 @@ def _set_variables(model: Continuum) -> dict[str, Any]:
     def levels(where: LevelSet) -> Floats:
         return where.levels(found.grid.points).clip(-LARGEST, LARGEST)
 
+    tables = [levels(region.where) for region in model.regions]
     totals = found.shares.sum(axis=0)
     cut = np.flatnonzero((totals > 0) & (found.shares != 0.5**model.d).any(axis=0))
     return {
         "domain": None if model.domain is None else levels(model.domain),
-        "regions": np.transpose([levels(region.where) for region in model.regions])
-        if model.regions
-        else None,
+        "regions": np.transpose(tables) if tables else None,
         "region_values": [np.nan if callable(value) else value for _, value in model.regions],
         "has_boundary": model.boundary is not None,
         "inside": found.inside,
@@ -108,7 +108,9 @@ def read_continuum(stored: Variables, n: int, nodes: Indices, labels: Floats) ->
         raise ValueError(
             f"a continuum with {problem.features[0]} must have by_cells, and cvxplap_format must be 2."
         )
-    return Continuum.on(problem, problem.grading_like(grid), found, at_corners=at_corners, is_restored=True)
+    return Continuum.on(
+        problem, Choice(problem.grading_like(grid), found), at_corners=at_corners, is_restored=True
+    )
 
 
 def _read_grid(stored: Variables, n: int) -> Grid:
@@ -182,9 +184,8 @@ def _read_shares(stored: Variables, name: str, size: int) -> Floats:
 def _read_sets(stored: Variables, found: Survey) -> dict[str, Any]:
     """Return stand-ins for the domain, the regions and the values on them."""
     grid, simplices, sets = found.grid, found.simplices, dict[str, Any]()
-    lows, sides = grid.frames(simplices.cells)
     is_crossing, is_held = simplices.nodes < 0, ~np.isnan(found.held)
-    points = np.r_[grid.points[is_held], (lows[:, None] + sides[:, None] * simplices.places)[is_crossing]]
+    points = np.r_[grid.points[is_held], grid.within(simplices.cells, simplices.places)[is_crossing]]
     given = partial(_at_nearest, points, np.r_[found.held[is_held], simplices.values[is_crossing]])
     if "domain" in stored:
         sets["domain"] = partial(grid.interpolate, read_finite(stored, "domain", len(grid.points)))

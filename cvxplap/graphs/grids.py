@@ -95,6 +95,11 @@ class Grid:
         lows = np.column_stack([lines[place] for lines, place in places])
         return self.bounds[:, 0] + lows, np.column_stack([np.diff(lines)[place] for lines, place in places])
 
+    def within(self, cells: Indices, places: Floats) -> Floats:
+        """Return the (m, k, d) points at places in these cells, given as (k, d) or (m, k, d) shares of the sides."""
+        lows, sides = self.frames(cells)
+        return lows[:, None] + sides[:, None] * places
+
     def locate(self, points: Floats) -> tuple[Indices, Floats]:
         """Return the cell of each point of the box, and the (m, d) shares of its sides that lie below the point."""
         cells, shares = [], []

@@ -35,7 +35,7 @@ class Model:
 
     A subclass sets `p`, `formula` and `labels`, and last of all `program`, after which it cannot be changed.
     One that was read from CVXPY may also have `rows` and `curved` constraints beside its program, and a `caveat`
-    that says why its minimizer is not unique.
+    that says why its minimizer is not unique. A `note` is passed on to each solution's.
     """
 
     p: float
@@ -45,6 +45,7 @@ class Model:
     rows: Rows | None = None
     curved: "Sequence[cp.Constraint]" = ()
     caveat = ""
+    note = ""
 
     def __setattr__(self, name: str, value: Any) -> None:
         if "program" in vars(self):

@@ -1,11 +1,14 @@
 """Where the edges of a grid cross the border of a set, and the simplices on either side of it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs.grids import Grid, into_box, unit_corners, unit_edges
-from cvxplap.models.continuum.sight import Test
 from cvxplap.models.continuum.simplices import Edge, Simplices, splittings, volumes
+
+Test = Callable[[Floats], Mask]
 
 _BISECTIONS = 44
 _ON_A_NODE = 1e-5  # of an edge: a crossing this near to a node is on it
@@ -38,20 +41,14 @@ class Crossings:
         self._d, sides = len(grid.shape), is_far[corners]
         self._mixed = np.flatnonzero(among & sides.any(axis=0) & ~sides.all(axis=0))
         self._corners, sides = corners[:, self._mixed], sides[:, self._mixed]
-        lower, upper = unit_edges(self._d).reshape(2, -1)
-        edges, owners = np.nonzero(sides[lower] != sides[upper])
-        ends = np.array([lower[edges], upper[edges]])
-        self._numbers = np.full((len(corners), len(corners), len(self._mixed)), -1, np.int32)
-        self._numbers[ends[0], ends[1], owners] = np.arange(len(owners))
-        near_ends, far_ends = np.where(sides[ends[0], owners], ends[::-1], ends)
+        owners, near_ends, far_ends = self._number_edges(sides)
         starts = unit_corners(self._d)[near_ends]
         steps = unit_corners(self._d)[far_ends] - starts
         lows, sizes = grid.frames(self._mixed[owners])
         far_nodes = grid.points[self._corners[far_ends, owners]]
         lengths = self._bisect(grid, test, lows + sizes * starts, sizes * steps, far_nodes)
-        lengths = np.where(np.abs(lengths - np.rint(lengths)) < _ON_A_NODE, np.rint(lengths), lengths).clip(
-            shortest
-        )
+        is_on_a_node = np.abs(lengths - np.rint(lengths)) < _ON_A_NODE
+        lengths = np.where(is_on_a_node, np.rint(lengths), lengths).clip(shortest)
         self._places = starts + steps * lengths[:, None]
         # Along an axis whose edges are not cut, the near side is deeper at the end where the cut edges are longer.
         tilts = [np.bincount(owners, lengths * (2 * bits - 1), len(self._mixed)) for bits in starts.T]
@@ -61,13 +58,28 @@ class Crossings:
         on_border[far_ends[lengths == 1], owners[lengths == 1]] = True
         is_cut = np.count_nonzero(sides & ~on_border, axis=0) > 0
         is_cut[owners[lengths < 1]] = True
-        patterns = 2 ** np.arange(len(sides)) @ sides
-        self._kinds = {
-            far: np.flatnonzero(is_cut & (patterns == pattern))
-            for pattern in np.unique(patterns[is_cut])
-            if splittings(far := frozenset(k for k in range(len(sides)) if pattern >> k & 1), self._d)
-        }
+        self._kinds = self._by_far_corners(sides, is_cut)
         self.cells = self._mixed[np.concatenate([np.empty(0, np.intp), *self._kinds.values()])]
+
+    def _number_edges(self, sides: Mask) -> tuple[Indices, Indices, Indices]:
+        """Number the edges that cross. Return the cell that owns each, and its near and its far corner."""
+        lower, upper = unit_edges(self._d).reshape(2, -1)
+        edges, owners = np.nonzero(sides[lower] != sides[upper])
+        ends = np.array([lower[edges], upper[edges]])
+        self._numbers = np.full((len(sides), len(sides), len(self._mixed)), -1, np.int32)
+        self._numbers[ends[0], ends[1], owners] = np.arange(len(owners))
+        near_ends, far_ends = np.where(sides[ends[0], owners], ends[::-1], ends)
+        return owners, near_ends, far_ends
+
+    def _by_far_corners(self, sides: Mask, is_cut: Mask) -> dict[frozenset[int], Indices]:
+        """Group the cut cells by their far corners, and leave out those that no plane could cut so."""
+        kinds: dict[frozenset[int], Indices] = {}
+        patterns = 2 ** np.arange(len(sides)) @ sides  # bit k says that corner k is far
+        for pattern in np.unique(patterns[is_cut]):
+            far = frozenset(corner for corner in range(len(sides)) if pattern >> corner & 1)
+            if splittings(far, self._d):
+                kinds[far] = np.flatnonzero(is_cut & (patterns == pattern))
+        return kinds
 
     def _bisect(self, grid: Grid, test: Test, origins: Floats, steps: Floats, far: Floats) -> Floats:
         """Find the crossings, and return the share of each edge on the near side. Only signs are trusted."""

@@ -10,15 +10,13 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs.grids import Grid, corner_weights, unit_corners
 from cvxplap.models.continuum.crossings import Crossings
-from cvxplap.models.continuum.fields import LevelSet, lattice
+from cvxplap.models.continuum.fields import LevelSet, in_blocks, lattice
 from cvxplap.models.continuum.sight import Sighting
 from cvxplap.models.continuum.simplices import Simplices
 
-_FLATNESS = (
-    0.03  # of a cell: a border that stays this near to the plane of its crossings is taken as that plane
-)
+# A border that stays within this share of a cell of the plane of its crossings is taken as that plane.
+_FLATNESS = 0.03
 _BESIDE = 1e-5  # of a cell: a node with a point of the outside this near is on the border
-_AT_A_TIME = 128  # cells or simplices, whose samples then stay in the cache
 
 
 def weigh_cells(grid: Grid, corners: Indices, domain: LevelSet, seen: Sighting) -> tuple[Floats, Floats]:
@@ -33,7 +31,7 @@ def weigh_cells(grid: Grid, corners: Indices, domain: LevelSet, seen: Sighting) 
         corner[flat] = np.bincount(simplices.cells, parts, len(touched))[flat]
     # Where the border has a corner, or passes between the nodes, samples have to do.
     rest, samples = np.setdiff1d(np.flatnonzero(is_cut), flat), lattice(len(grid.shape))
-    for cells in np.array_split(rest, len(rest) // _AT_A_TIME + 1):
+    for cells in in_blocks(rest):
         within = _contains(domain, grid, cells, samples)
         shares[:, cells] = corner_weights(samples) @ within.T / len(samples)
     cut = np.flatnonzero(is_cut)
@@ -53,7 +51,7 @@ def share_inside(grid: Grid, domain: LevelSet, simplices: Simplices) -> Floats:
     """Return the share of each simplex that lies in the domain."""
     # The gaps between sorted uniform numbers are uniform on a simplex.
     samples = np.diff(np.sort(lattice(len(grid.shape))), prepend=0, append=1)
-    blocks = np.array_split(np.arange(len(simplices.cells)), len(simplices.cells) // _AT_A_TIME + 1)
+    blocks = in_blocks(np.arange(len(simplices.cells)))
     return np.concatenate(
         [
             _contains(domain, grid, simplices.cells[b], samples @ simplices.places[b]).mean(axis=1)
@@ -64,8 +62,7 @@ def share_inside(grid: Grid, domain: LevelSet, simplices: Simplices) -> Floats:
 
 def _contains(domain: LevelSet, grid: Grid, cells: Indices, places: Floats) -> Mask:
     """Test places within cells, of shape (k, d) or (cells, k, d)."""
-    lows, sides = grid.frames(cells)
-    points = (lows[:, None] + sides[:, None] * places).clip(*grid.bounds.T)
+    points = grid.within(cells, places).clip(*grid.bounds.T)
     return domain.contains(points.reshape(-1, points.shape[2])).reshape(points.shape[:2])
 
 
@@ -93,9 +90,8 @@ def _spots(grid: Grid, domain: LevelSet, cells: Indices, shares: Floats) -> Floa
     places = shares.T @ cube / shares.sum(axis=0).clip(np.finfo(float).tiny)[:, None]
     astray = np.flatnonzero(~_contains(domain, grid, cells, places[:, None])[:, 0])
     samples = np.concatenate([lattice(cube.shape[1]), cube], dtype=float)
-    for block in np.array_split(astray, len(astray) // _AT_A_TIME + 1):
+    for block in in_blocks(astray):
         distances = (samples**2).sum(axis=1) - 2 * places[block] @ samples.T
-        places[block] = samples[
-            np.where(_contains(domain, grid, cells[block], samples), distances, np.inf).argmin(1)
-        ]
+        distances[~_contains(domain, grid, cells[block], samples)] = np.inf
+        places[block] = samples[distances.argmin(axis=1)]
     return lows + sides * places

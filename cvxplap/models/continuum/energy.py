@@ -55,9 +55,8 @@ def _by_cells(
     """Take ‖∇f‖² as the sum, over the axes, of the mean square of the slopes along the cell's edges."""
     lower, upper = unit_edges(len(sides)).reshape(2, -1)
     totals = shares.sum(axis=0)
-    lengths = np.repeat(sides, len(corners) // 2, axis=0) / np.sqrt(
-        factors * (shares[lower] + shares[upper]) / totals
-    )
+    edge_shares = factors * (shares[lower] + shares[upper]) / totals
+    lengths = np.repeat(sides, len(corners) // 2, axis=0) / np.sqrt(edge_shares)
     return _Groups(corners[lower], corners[upper], lengths, log_weights + np.log(totals))
 
 
@@ -82,11 +81,8 @@ def _by_simplices(found: Survey, all_sides: Floats, log_weights: Floats, assembl
     heads, tails = (np.where(is_step, ends, nodes[:, :1]) for ends in (nodes[:, :-1], nodes[:, 1:]))
     lengths = np.where(is_step, (np.abs(np.diff(simplices.places, axis=1)) * sides[:, None]).sum(axis=2), 1)
     heights, feet, slopes = simplices.across(sides)
-    heads[rows, steps], tails[rows, steps], lengths[rows, steps] = (
-        nodes[rows, steps],
-        assembly.anchor(feet),
-        heights,
-    )
+    heads[rows, steps], tails[rows, steps] = nodes[rows, steps], assembly.anchor(feet)
+    lengths[rows, steps] = heights
     # The slope within the plane is a constant. It stands as a difference of two values that f takes there.
     values = np.where(nodes < 0, simplices.values, np.nan)
     highest, lowest = np.fmax.reduce(values, axis=1), np.fmin.reduce(values, axis=1)
@@ -107,5 +103,5 @@ def _term(groups: _Groups, p: float, log_factor: float) -> Term:
             f"labels are too close together for p = {p:g}."
         )
     spacing = None if len(lengths) == 1 else frozen(np.ascontiguousarray(lengths))
-    ends = (np.ascontiguousarray(nodes, np.int32).ravel() for nodes in (heads, tails))
-    return Term(Power(p), next(ends), next(ends), weights, log_factor + log_weights.max(), spacing=spacing)
+    heads, tails = (np.ascontiguousarray(nodes, np.int32).ravel() for nodes in (heads, tails))
+    return Term(Power(p), heads, tails, weights, log_factor + log_weights.max(), spacing=spacing)

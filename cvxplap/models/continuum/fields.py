@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxplap.arrays import Floats, Mask, as_floats, as_number
+from cvxplap.arrays import Floats, Indices, Mask, as_floats, as_number
 from cvxplap.graphs.grids import into_box
 
 Field = Callable[[Floats], Any] | float
@@ -13,6 +13,7 @@ Regions = Sequence[tuple[Callable[[Floats], Any], Field]]
 
 _ON_THE_BORDER = 1e-10  # of the usual size of a set's function: so far from 0 may rounding leave it
 _SAME_VALUE = 1e-9  # of the largest label
+_BLOCK = 128
 _LATTICE_SIZE, _LATTICE_BASE = 1021, 374  # Korobov's rule with a base that spreads well in 2-D and in 3-D
 
 
@@ -68,6 +69,11 @@ def lattice(d: int) -> Floats:
     return (multiples % _LATTICE_SIZE + 0.5) / _LATTICE_SIZE
 
 
+def in_blocks(cells: Indices) -> list[Indices]:
+    """Split cells into blocks so small that a lattice in each of them stays in the cache."""
+    return np.array_split(cells, len(cells) // _BLOCK + 1)
+
+
 class LevelSet:
     """The points at which a function is at most 0, to rounding."""
 
@@ -87,9 +93,13 @@ class LevelSet:
         require(~np.isnan(levels), levels, points, f"{self.name} must be a number everywhere in the box")
         return levels
 
+    def heights(self, points: Floats) -> Floats:
+        """Return the levels, less what rounding may have added."""
+        return self.levels(points) - self._slack
+
     def contains(self, points: Floats) -> Mask:
         """Return which points lie in the set or on its border."""
-        return self.levels(points) <= self._slack
+        return self.heights(points) <= 0
 
     def lacks(self, points: Floats) -> Mask:
         """Return which points lie outside the set."""

@@ -15,10 +15,11 @@ from cvxplap.graphs.grids import MAX_CELLS, SAME_LINE, Grid, period_of
 _USUAL_CELLS = {1: (0, 2000, 400_000), 2: (19, 128, 288), 3: (4, 24, 40)}
 _CELLS_BETWEEN_POINTS = 4
 FEW_POINTS = 8
-_EVEN_PART = {
-    2: 4,
-    3: 1,
-}  # the stretched length that is spread evenly over an axis, which caps the size of cells
+# The stretched length that is spread evenly over an axis, which caps the size of cells.
+_EVEN_PART = {2: 4, 3: 1}
+_THINNEST = 100 * SAME_LINE  # of a side: the floor under a distance, which keeps cells clear of rounding
+# A stretch is tabulated at this many distances from each line, of which the first is at most this share of a side.
+_TABLE_STEPS, _FIRST_STEP = 300, 1e-3
 
 
 class Axis(NamedTuple):
@@ -87,6 +88,14 @@ class Grading:
         _check_size([int(count.sum()) for count in counts], "Use a lower resolution, or fewer labels.")
         return Grid(self.bounds, tuple(map(Axis.lines, self.axes, counts)), self.periodic)
 
+    def pinned(self, places: list[Floats]) -> Self:
+        """Keep a line at each of these offsets along each axis."""
+        axes = (
+            axis._replace(breaks=_breaks(np.r_[axis.breaks, more], axis.breaks[-1]))
+            for axis, more in zip(self.axes, places, strict=True)
+        )
+        return replace(self, axes=tuple(axes))
+
     def shortfall(self, grid: Grid, rates: list[Floats]) -> float:
         """Return the largest factor by which the usual cells fall short of those that `refined` would ask for."""
         return max(
@@ -130,14 +139,14 @@ def _stretch(
 
     At a distance r from a point, ds/dx = (r / reach)^(1/3) / r, so that lines leave it like t³. Many points must
     share the lines, and get t². Beyond the reach it is 1 / r, which resolves close points at their own scale. The
-    point that asks for the finest cells has its way. A floor under r keeps them clear of rounding.
+    point that asks for the finest cells has its way.
     """
     power = 1 / 3 if len(places) <= FEW_POINTS else 1 / 2
     least_reaches, length = np.full(len(breaks), np.inf), breaks[-1]
     np.minimum.at(least_reaches, np.searchsorted((breaks[:-1] + breaks[1:]) / 2, places), reaches)
-    floors = np.maximum(depth * least_reaches, 100 * SAME_LINE * length)
-    finest, halves = min(floors.min(), length / 1000), np.diff(breaks) / 2
-    steps = (np.geomspace(finest, halves + finest, 300, axis=1) - finest)[:, 1:]
+    floors = np.maximum(depth * least_reaches, _THINNEST * length)
+    finest, halves = min(floors.min(), _FIRST_STEP * length), np.diff(breaks) / 2
+    steps = (np.geomspace(finest, halves + finest, _TABLE_STEPS, axis=1) - finest)[:, 1:]
     x = np.unique(np.r_[breaks, (breaks[:-1, None] + steps).flat, (breaks[1:, None] - steps[:, :-1]).flat])
     middles, rates = (x[:-1] + x[1:]) / 2, np.zeros(len(x) - 1)
     for place, reach, floor in zip(breaks, least_reaches, floors, strict=True):

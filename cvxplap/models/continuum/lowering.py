@@ -4,8 +4,9 @@ import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs.edges import label_components
+from cvxplap.models.continuum.cell_values import by_cell
 from cvxplap.models.continuum.energy import energy_terms
-from cvxplap.models.continuum.fields import Field, differ, evaluate, evaluate_bound, require, shown
+from cvxplap.models.continuum.fields import Field, differ, evaluate_bound, require, shown
 from cvxplap.models.continuum.problem import Problem
 from cvxplap.models.continuum.survey import Survey
 from cvxplap.models.unlabeled import BALANCED, pin_parts
@@ -17,7 +18,7 @@ _BORDER_ERROR = 20  # in squared cells: what chords and the density add to the e
 _ROUNDING = 1e-9  # of the labels' size: by so much a label may miss a bound
 
 
-def lower(problem: Problem, found: Survey, at_corners: bool) -> Program:
+def build_program(problem: Problem, found: Survey, at_corners: bool) -> Program:
     """Return the program. Nodes that no cell of the domain touches are fixed, at a level of the labels."""
     grid, known = found.grid, found.held.copy()
     assembly, labeled = Assembly(known), grid.nearest(problem.label_points)
@@ -26,7 +27,7 @@ def lower(problem: Problem, found: Survey, at_corners: bool) -> Program:
     else:  # first, since the forces on labels are read from the first anchors
         order = np.argsort(labeled, kind="stable")
         assembly.add_penalty(Power(problem.q), labeled[order], problem.label_values[order], problem.lam)
-    masses, heights = measure(found, problem.density)
+    masses, heights = _measure(found, problem.density)
     energy = energy_terms(problem, found, heights, assembly, at_corners)
     assembly.terms[:0] = energy
     is_used = _ends_of(energy, len(known))
@@ -50,15 +51,7 @@ def lower(problem: Problem, found: Survey, at_corners: bool) -> Program:
     return assembly.program(centring=centring)
 
 
-def by_cell(found: Survey, field: Field, name: str) -> Floats:
-    """Return a function's value in each cell of the domain, and 0 in the others."""
-    used = found.used
-    values = np.zeros(len(used))
-    values[used] = evaluate(field, found.spots[used], name)
-    return values
-
-
-def measure(found: Survey, density: Field) -> tuple[Floats, Floats]:
+def _measure(found: Survey, density: Field) -> tuple[Floats, Floats]:
     """Return the probability of each cell, and ρ in it, with lengths in units of the box's longest side."""
     heights, grid = by_cell(found, density, "density"), found.grid
     require((heights > 0) | ~found.used, heights, found.spots, "density must be positive")
@@ -67,7 +60,7 @@ def measure(found: Survey, density: Field) -> tuple[Floats, Floats]:
     return masses / masses.sum(), heights / masses.sum()
 
 
-def onto_nodes(found: Survey, amounts: Floats) -> Floats:
+def _onto_nodes(found: Survey, amounts: Floats) -> Floats:
     """Share an amount in each cell out among its corners."""
     totals = found.shares.sum(axis=0)
     parts = found.shares * (amounts / np.where(totals > 0, totals, 1))
@@ -97,7 +90,7 @@ def _source(problem: Problem, found: Survey, masses: Floats) -> Floats:
     source = np.zeros(len(found.held))
     np.add.at(source, found.grid.nearest(problem.source_points), problem.source_masses)
     if problem.source is not None:
-        source += onto_nodes(found, masses * by_cell(found, problem.source, "source"))
+        source += _onto_nodes(found, masses * by_cell(found, problem.source, "source"))
     return source
 
 
@@ -140,17 +133,16 @@ def _centred(
     problem: Problem, found: Survey, source: Floats, masses: Floats, heights: Floats
 ) -> tuple[Floats, Centring]:
     """Balance a source that no label takes up, and give f a mean of 0 with the weight ρ^s, as degrees do."""
-    if abs(net := source.sum()) > BALANCED * np.abs(source).sum() + _integration_error(
-        problem, found, masses
-    ):
+    net, allowed = source.sum(), BALANCED * np.abs(source).sum() + _integration_error(problem, found, masses)
+    if abs(net) > allowed:
         raise ValueError(
             "The model is unbounded: without labels, the source must integrate to 0 against the density, "
             f"not to {net:.3g}."
         )
     ratios = np.where(masses > 0, heights / heights.max(), 1)
-    weights = onto_nodes(found, masses * ratios ** (problem.density_power - 1))
+    weights = _onto_nodes(found, masses * ratios ** (problem.density_power - 1))
     if problem.source is not None:
-        source = source - net * onto_nodes(found, masses)
+        source = source - net * _onto_nodes(found, masses)
     nodes = np.flatnonzero(weights)
     members, pins = pin_parts(nodes, np.zeros_like(nodes), source)
     return source, Centring(members, weights, pins, np.zeros(1))

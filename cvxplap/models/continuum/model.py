@@ -11,10 +11,10 @@ from cvxplap.graphs.grids import Grid, as_points_in, rounding_slack
 from cvxplap.graphs.kernels import KernelLike
 from cvxplap.models.continuum.fields import Field, Regions, shown
 from cvxplap.models.continuum.grading import Grading
-from cvxplap.models.continuum.lowering import lower as lower_problem
+from cvxplap.models.continuum.lowering import build_program
 from cvxplap.models.continuum.problem import Problem
-from cvxplap.models.continuum.refinement import choose_grid
-from cvxplap.models.continuum.survey import Survey, survey
+from cvxplap.models.continuum.refinement import Choice, choose_grid
+from cvxplap.models.continuum.survey import survey
 from cvxplap.models.labels import Labels
 from cvxplap.models.model import Model
 
@@ -71,6 +71,8 @@ class Continuum(Problem, Model):
         The nodes of the point labels, and their values.
     label_points : (m, d) array
     sigma : float
+    note : str
+        Empty, unless the default grid falls well short of its aims or could not be checked. Solutions repeat it.
     """
 
     @tolerates_underflow
@@ -95,51 +97,58 @@ class Continuum(Problem, Model):
         upper: Field | None = None,
         density_power: float = 2,
     ) -> None:
-        options: dict[str, Any] = {"graded": graded, "kernel": kernel, "density_power": density_power}
-        options |= {"boundary": boundary, "domain": domain, "regions": regions, "periodic": periodic}
-        options |= {"q": q, "lam": lam, "source": source, "lower": lower, "upper": upper}
-        super().__init__(labels, p, bounds, density, **options)
+        super().__init__(
+            labels,
+            p,
+            bounds,
+            density,
+            graded=graded,
+            kernel=kernel,
+            q=q,
+            lam=lam,
+            boundary=boundary,
+            domain=domain,
+            regions=regions,
+            periodic=periodic,
+            source=source,
+            lower=lower,
+            upper=upper,
+            density_power=density_power,
+        )
         if resolution is None and graded:
-            grading, found = choose_grid(self, self.suits_corners)
+            choice = choose_grid(self)
         else:
             grading = self.usual_grading()
-            found = survey(self, self._read_grid(grading, resolution))
-        self._lay(grading, found, self.suits_corners, is_restored=False)
+            choice = Choice(grading, survey(self, self._read_grid(grading, resolution)))
+        self._discretize(choice, at_corners=self.suits_corners, is_restored=False)
 
     @classmethod
     @tolerates_underflow
-    def on(
-        cls, problem: Problem, grading: Grading, found: Survey, *, at_corners: bool, is_restored: bool
-    ) -> "Continuum":
-        """Return the model of a problem that has been surveyed. A restored one knows its sets only on its grid."""
+    def on(cls, problem: Problem, choice: Choice, *, at_corners: bool, is_restored: bool) -> "Continuum":
+        """Return the model of a problem on a chosen grid. A restored one knows its sets only on that grid."""
         model = object.__new__(cls)
         vars(model).update({name: value for name, value in vars(problem).items() if name != "program"})
-        model._lay(grading, found, at_corners, is_restored)
+        model._discretize(choice, at_corners=at_corners, is_restored=is_restored)
         return model
 
-    def _lay(self, grading: Grading, found: Survey, at_corners: bool, is_restored: bool) -> None:
-        self._grading, self._is_restored, self.survey, self.at_corners = (
-            grading,
-            is_restored,
-            found,
-            at_corners,
-        )
-        self.grid, self.inside = found.grid, frozen(found.inside)
+    def _discretize(self, choice: Choice, *, at_corners: bool, is_restored: bool) -> None:
+        self._grading, self.survey, self.note = choice
+        self.at_corners, self._is_restored = at_corners, is_restored
+        self.grid, self.inside = self.survey.grid, frozen(self.survey.inside)
         nodes = self.grid.nearest(self.label_points)
         order = np.argsort(nodes, kind="stable")
-        self.label_points, self.label_values = (
-            frozen(self.label_points[order]),
-            frozen(self.label_values[order]),
-        )
-        self.labels, self.formula = Labels(frozen(nodes[order]), self.label_values), self._formula()
-        self.program = lower_problem(self, found, at_corners)
+        self.label_points = frozen(self.label_points[order])
+        self.label_values = frozen(self.label_values[order])
+        self.labels = Labels(frozen(nodes[order]), self.label_values)
+        self.formula = self._formula()
+        self.program = build_program(self, self.survey, at_corners)
         self.refuse_if_ill_posed()
 
     @tolerates_underflow
     def with_resolution(self, resolution: int | Sequence[int]) -> "Continuum":
         """Return the same problem with that many cells on each axis, which crowd in the same places."""
-        found = survey(self, self._read_grid(self._grading, resolution))
-        return self.on(self, self._grading, found, at_corners=self.at_corners, is_restored=self._is_restored)
+        choice = Choice(self._grading, survey(self, self._read_grid(self._grading, resolution)))
+        return self.on(self, choice, at_corners=self.at_corners, is_restored=self._is_restored)
 
     def _read_grid(self, grading: Grading, resolution: Any) -> Grid:
         if isinstance(grid := resolution, Grid):

@@ -18,8 +18,10 @@ from cvxplap.models.model import as_exponent
 # How far cells shrink towards a point, as a share of its reach. A cusp blunts as p grows, and cells finer than it
 # needs would only slow the solver. At a point source with p ≤ d, f is infinite, and no cell is fine enough.
 _DEEPEST, _SHALLOWEST, _DEPTH_AT_A_POLE = 1e-6, 1e-2, 0.1
+_DEPTH_BASE = 1e-16  # between those limits, the depth is its root of order p − d
 _NEAR_A_POINT = 1 / 20  # of the box
-_MILD_P = 6
+_JUMPY_P = 1.02
+_MILD_P = 6  # above it, gradients at the cells' corners overstate a cusp's energy
 
 
 class Problem:
@@ -55,10 +57,8 @@ class Problem:
         self.label_points, self.label_values = self._read_points(labels, "labeled point", "label")
         self.source_points, self.source_masses = self._read_points(masses, "point source", "point source")
         self.source = None if isinstance(source, Mapping) else source
-        self.density, self.density_power = (
-            1.0 if density is None else density,
-            as_number(density_power, "density_power"),
-        )
+        self.density = 1.0 if density is None else density
+        self.density_power = as_number(density_power, "density_power")
         self.boundary, self.lower, self.upper, self.kernel = boundary, lower, upper, as_kernel(kernel)
         self.sigma = self.kernel.sigma(self.p, self.d)
         self.graded = bool(graded) and self.d > 1 and len(self.tips) > 0  # otherwise f has no cusp
@@ -72,6 +72,16 @@ class Problem:
     def tips(self) -> Floats:
         """The points at which f has a cusp or a pole."""
         return np.concatenate([self.label_points, self.source_points])
+
+    @property
+    def has_poles(self) -> bool:
+        """Whether f and its energy are infinite, as at a point source with p ≤ d."""
+        return self.p <= self.d and len(self.source_points) > 0
+
+    @property
+    def may_jump(self) -> bool:
+        """Whether p is so near to 1 that f is a step on any grid. Then only the energy converges, and slowly."""
+        return self.p < _JUMPY_P
 
     @property
     def has_source(self) -> bool:
@@ -102,7 +112,7 @@ class Problem:
         """Return the grids that suit the labels and the point sources."""
         depth = _DEPTH_AT_A_POLE
         if self.p > self.d:
-            depth = min(max(1e-16 ** (1 / (self.p - self.d)), _DEEPEST), _SHALLOWEST)
+            depth = min(max(_DEPTH_BASE ** (1 / (self.p - self.d)), _DEEPEST), _SHALLOWEST)
         return Grading.through(self.bounds, self.periodic, self.tips, depth if self.graded else None)
 
     def grading_like(self, grid: Grid) -> Grading:

@@ -1,7 +1,6 @@
 """Whether a grid sees a set: probes between the nodes must find little that the nodes miss."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +8,13 @@ import numpy as np
 from cvxplap.arrays import Floats, Indices, Mask
 from cvxplap.graphs.edges import label_components
 from cvxplap.graphs.grids import Grid, product, unit_edges
-from cvxplap.models.continuum.fields import shown
-
-Test = Callable[[Floats], Mask]
+from cvxplap.models.continuum.fields import LevelSet, shown
+from cvxplap.models.continuum.traces import find_traces
 
 _PROBES = (0.25, 0.5, 0.75)  # along each edge
 # Each tip and each extreme point of a border slips between two nodes. Many more such edges mean a thin part.
 _USUAL_SLIPS, _SLIPS_BY_CROSSING = 8, 0.02
+_FLAT = 1e-7  # of a side: a set that is thinner has no width
 
 
 class UnseenError(ValueError):
@@ -23,34 +22,57 @@ class UnseenError(ValueError):
 
 
 class Sighting(NamedTuple):
-    """Which nodes lie in a set, and for each cell how many probes on its edges do: (d, 2^(d−1), cells)."""
+    """What a grid finds of a set.
+
+    Attributes
+    ----------
+    nodes : (n,) array
+        Which nodes lie in the set.
+    hits : (d, 2^(d−1), cells) array
+        How many probes on each edge of each cell do.
+    traces : (2, n) array
+        The nodes beside which a search found some of the set, and some of what is not in it.
+    """
 
     nodes: Mask
     hits: Indices
+    traces: Mask
 
     @property
     def opposite(self) -> "Sighting":
         """The same for all that is not in the set."""
-        return Sighting(~self.nodes, len(_PROBES) - self.hits)
+        return Sighting(~self.nodes, len(_PROBES) - self.hits, self.traces[::-1])
 
     def cells(self, corners: Indices) -> Mask:
-        """Return the cells in which some of the set was found."""
+        """Return the cells in which a node or a probe lies in the set."""
         return np.logical_or(self.nodes[corners].any(axis=0), self.hits.any(axis=(0, 1)))
 
 
-def look(grid: Grid, corners: Indices, contains: Test) -> Sighting:
-    """Test the nodes, and some points on each edge."""
+def look(grid: Grid, corners: Indices, where: LevelSet) -> Sighting:
+    """Test the nodes and some points on each edge, and search the dips of the set's function."""
     hits = np.zeros((len(grid.shape), math.prod(grid.shape)), np.int8)
     for axis, (lines, (low, _)) in enumerate(zip(grid.offsets, grid.bounds, strict=True)):
         sides = np.r_[np.diff(lines), 0][: grid.shape[axis]]  # each edge belongs to its lower node
         for share in _PROBES:
             axes = grid.axes
             axes[axis] = low + lines[: len(sides)] + share * sides
-            hits[axis] += contains(product(axes))
+            hits[axis] += where.contains(product(axes))
     lower_ends = corners[unit_edges(len(hits))[0]]
-    return Sighting(
-        contains(grid.points), np.array([row[ends] for row, ends in zip(hits, lower_ends, strict=True)])
-    )
+    by_cell = np.array([row[ends] for row, ends in zip(hits, lower_ends, strict=True)])
+    heights = where.heights(grid.points)
+    traces = [
+        find_traces(grid, heights, where.heights),
+        find_traces(grid, -heights, lambda x: -where.heights(x)),
+    ]
+    return Sighting(heights <= 0, by_cell, np.array(traces))
+
+
+def flat_lines(grid: Grid, where: LevelSet, axis: int) -> Floats:
+    """Return the offsets along an axis of the lines on which a set lies flat. Other grids need them to see it."""
+    points = grid.points[where.contains(grid.points)]
+    step = _FLAT * np.ptp(grid.bounds[axis]) * np.eye(len(grid.shape))[axis]
+    below, above = (where.lacks((points + way).clip(*grid.bounds.T)) for way in (-step, step))
+    return np.unique(points[below & above, axis]) - grid.bounds[axis, 0]
 
 
 def refuse_if_unseen(
@@ -66,14 +88,18 @@ def refuse_if_unseen(
 
     A set that `parts_nodes` is a gap in the domain. It must be two nodes wide, or its banks would share one.
     """
-    d, found = len(grid.shape), seen.cells(corners) & among
+    d, probed = len(grid.shape), seen.cells(corners)
+    traces = seen.traces[0].copy()
+    traces[corners[:, probed]] = False  # these belong to a part that was seen
+    is_traced = traces[corners].any(axis=0) & among
+    found = probed & among | is_traced
     lower, upper = (seen.nodes[corners[ends]] for ends in unit_edges(d))
     has_a_face = found & (lower.all(axis=1) | upper.all(axis=1)).any(axis=0)
-    pieces = pieces_of(corners, found, len(seen.nodes))
+    pieces = _pieces_of(corners, found, len(seen.nodes))
     if (small := found & ~np.isin(pieces, pieces[has_a_face])).any():
-        raise _unseen(grid, name, small, "small")
+        raise _unseen(grid, name, small, "small or too thin")
     # An edge belongs to 2^(d−1) cells.
-    slips = ((seen.hits > 0) & ~lower & ~upper).sum(axis=(0, 1)) * found / 2 ** (d - 1)
+    slips = (((seen.hits > 0) & ~lower & ~upper).sum(axis=(0, 1)) * found + is_traced) / 2 ** (d - 1)
     if parts_nodes:
         slips += _one_node_wide(grid, seen.nodes)[corners[0]]
     crossings = ((lower != upper) & found).sum() / 2 ** (d - 1)
@@ -81,7 +107,14 @@ def refuse_if_unseen(
         raise _unseen(grid, name, slips > 0, "thin")
 
 
-def pieces_of(corners: Indices, chosen: Mask, n: int) -> Indices:
+def count_pieces(grid: Grid, where: LevelSet) -> int:
+    """Return the number of pieces of a set, as far as the grid's nodes show them."""
+    corners, nodes = grid.corners, where.contains(grid.points)
+    cells = np.logical_or.reduce(nodes[corners])
+    return len(np.unique(_pieces_of(corners, cells, len(nodes))[cells]))
+
+
+def _pieces_of(corners: Indices, chosen: Mask, n: int) -> Indices:
     """Number the cells so that `chosen` ones which share a node have one number."""
     ends = corners[:, chosen]
     return label_components(n, np.tile(ends[0], len(ends) - 1), ends[1:].ravel())[corners[0]]

@@ -87,11 +87,8 @@ class Simplices(NamedTuple):
         normals = normals * heights[:, None]
         known = np.einsum("svd,sv->sd", slopes, (self.values - first[:, None]) * (self.nodes < 0))
         outward = (known * normals).sum(axis=1)
-        return (
-            heights,
-            first - outward * heights,
-            np.hypot.reduce(np.abs(known - outward[:, None] * normals), 1),
-        )
+        along = np.hypot.reduce(np.abs(known - outward[:, None] * normals), axis=1)
+        return heights, first - outward * heights, along
 
 
 def volumes(places: Floats) -> Floats:

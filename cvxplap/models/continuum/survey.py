@@ -94,7 +94,7 @@ def _hold_boundary(found: Survey, nodes: Indices, boundary: Field) -> None:
 def _with_domain(found: Survey, corners: Indices, domain: LevelSet, *, is_free: bool) -> tuple[Survey, Mask]:
     """Weight the cells by the domain. Also return those that it touches."""
     grid = found.grid
-    seen = look(grid, corners, domain.contains)
+    seen = look(grid, corners, domain)
     if not (touched := seen.cells(corners)).any():
         raise UnseenError(
             "The grid cannot see the domain: its function is above 0 at every node. The domain must be where it is "
@@ -121,14 +121,11 @@ def _with_held_sets(found: Survey, corners: Indices, touched: Mask, problem: Pro
         is_outer[nodes] = ~found.inside[nodes] & np.isnan(held[nodes])
         tests.append(problem.domain.lacks)
     shortest = max(_SHORTEST, _LEAST_POWER ** (1 / problem.p)) if problem.d == 1 else _SHORTEST
-    crossings = Crossings(
-        grid,
-        corners,
-        touched,
-        ~np.isnan(held) | is_outer,
-        lambda x: np.any([t(x) for t in tests], axis=0),
-        shortest,
-    )
+
+    def is_given(points: Floats) -> Mask:
+        return np.any([test(points) for test in tests], axis=0)
+
+    crossings = Crossings(grid, corners, touched, ~np.isnan(held) | is_outer, is_given, shortest)
     is_within = problem.contains(crossings.near)
     for region in regions:
         _check_seen(found, corners, touched, region.where, crossings.far[is_within])
@@ -147,7 +144,7 @@ def _with_held_sets(found: Survey, corners: Indices, touched: Mask, problem: Pro
 
 def _check_seen(found: Survey, corners: Indices, touched: Mask, region: LevelSet, entries: Floats) -> None:
     """Refuse a region that is too small or thin, or that holds no node of the domain and no entry from it."""
-    seen = look(found.grid, corners, region.contains)
+    seen = look(found.grid, corners, region)
     refuse_if_unseen(found.grid, corners, seen, region.name, touched)
     if not (seen.nodes & found.inside).any() and not region.contains(entries).any():
         raise UnseenError(
@@ -165,9 +162,8 @@ def _both_sides(
     given = given.subset(np.flatnonzero(~(is_outer[given.nodes] & (given.nodes >= 0)).any(axis=1)))
     if problem.domain is not None:
         marks = crossings.split(is_within.astype(float))
-        leaves = np.flatnonzero(
-            ~np.where(marks.nodes < 0, marks.values > 0, found.inside[marks.nodes]).all(axis=1)
-        )
+        is_vertex_inside = np.where(marks.nodes < 0, marks.values > 0, found.inside[marks.nodes])
+        leaves = np.flatnonzero(~is_vertex_inside.all(axis=1))
         free.shares[leaves] *= share_inside(found.grid, problem.domain, free.subset(leaves))
         lows, sides = found.grid.frames(given.cells)  # their energy is a constant, so the centroid decides
         given.shares[problem.domain.lacks(lows + sides * given.places.mean(axis=1))] = 0

@@ -275,3 +275,31 @@ def test_bad_input_is_refused_before_anything_is_written(setup, options, message
             cl.Setup(**STRIP | setup), **{"n": 50, "epsilon": 0.15, "folder": tmp_path / "kept"} | options
         )
     assert not (tmp_path / "kept").exists()
+
+
+def test_a_function_for_k_is_rounded():
+    assert cl.sweep(LINE, [50, 200], k=math.sqrt, samples=1).k.tolist() == [7, 14]
+
+
+@pytest.mark.parametrize(
+    "moved",
+    [
+        {"regions": [(lambda x: x - 0.2000001, 0), (lambda x: 0.8 - x, 1)]},
+        {"domain": lambda x: x - 0.9000001},
+    ],
+    ids=["regions", "domain"],
+)
+def test_a_border_that_moves_past_no_point_is_another_experiment(moved, tmp_path):
+    options = {"bounds": [(0, 1)], "regions": [(lambda x: x - 0.2, 0), (lambda x: 0.8 - x, 1)]}
+    options["domain"] = lambda x: x - 0.9
+    cl.sweep(cl.Setup(**options), 50, 0.2, samples=1, folder=tmp_path)
+    with pytest.raises(ValueError, match=f"differs in: {next(iter(moved))}"):
+        cl.sweep(cl.Setup(**options | moved), 50, 0.2, samples=1, folder=tmp_path)
+
+
+def test_forgotten_labels_on_two_islands_tend_to_no_single_constant():
+    islands = cl.Setup(cl.PAPER_2D.labels, domain=lambda x: 0.15 - np.abs(x[:, 0] - 0.5))
+    with pytest.raises(ValueError, match="each piece of the domain has its own level"):
+        cl.sweep(islands, 200, 0.2, p=2)
+    notched = cl.Setup(cl.PAPER_2D.labels, domain=lambda x: 0.15 - radius(x - [0.5, 0]))
+    assert not cl.sweep(notched, 200, 0.2, p=2, samples=1).failed.any()

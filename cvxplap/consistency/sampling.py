@@ -8,7 +8,9 @@ from cvxplap.arrays import Floats, as_count, as_floats
 from cvxplap.graphs import Graph
 from cvxplap.models.continuum.fields import LevelSet
 
-_LEAST_ACCEPTANCE = 1e-4
+_LEAST_ACCEPTANCE, _BAD_LUCK = 1e-4, 100  # rejection gives up when it is so many points behind that rate
+_PROPOSALS_BY_POINT, _LEAST_PROPOSALS = 4, 2**14
+_HEADROOM = 1.25  # of the ceiling over the greatest density seen
 
 
 class Draw(NamedTuple):
@@ -46,13 +48,13 @@ def by_rejection(
         return rng.uniform(low, high, (count, len(bounds)))
     kept, ceiling, tried = np.empty((0, len(bounds))), 0.0, 0
     while len(kept) < count:
-        proposals = rng.uniform(low, high, (max(4 * count, 2**14), len(bounds)))
+        proposals = rng.uniform(low, high, (max(_PROPOSALS_BY_POINT * count, _LEAST_PROPOSALS), len(bounds)))
         heights = _heights(density, domain, proposals)
         if heights.max() > ceiling:
-            kept, ceiling, tried = kept[:0], 1.25 * heights.max(), 0
+            kept, ceiling, tried = kept[:0], _HEADROOM * heights.max(), 0
         kept = np.concatenate([kept, proposals[rng.uniform(0, ceiling, len(heights)) < heights]])
         tried += len(proposals)
-        if tried * _LEAST_ACCEPTANCE > len(kept) + 100:
+        if tried * _LEAST_ACCEPTANCE > len(kept) + _BAD_LUCK:
             raise ValueError(
                 "The density is zero or tiny on almost all of the box, or the domain covers almost none of it: "
                 "pass a sampler."

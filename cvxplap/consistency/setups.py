@@ -1,4 +1,4 @@
-"""Random point clouds with labels at fixed places or in regions: the paper's two, and the user's own."""
+"""Random point clouds with labels at fixed places or in regions."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cvxplap.arrays import Floats, as_count, as_floats, as_number, as_points, frozen, tolerates_underflow
 from cvxplap.consistency.sampling import Draw, by_rejection, generator_for
-from cvxplap.consistency.wiring import Wiring
+from cvxplap.consistency.wiring import Wiring, chosen_size
 from cvxplap.graphs import as_kernel
 from cvxplap.graphs.grids import as_periodic, period_of
 from cvxplap.graphs.kernels import KernelLike
@@ -29,6 +29,9 @@ from cvxplap.models.names import GRAPH_MODELS
 from cvxplap.models.truth import truth_at
 
 ModelLike = str | type[GraphModel]
+
+_LABEL_STREAM = 1  # of random numbers, apart from that of the points
+_DIGITS = 9  # to which a count of labels is rounded before it is rounded up, so that 0.3 × 10 is 3
 
 
 class Setup:
@@ -93,9 +96,8 @@ class Setup:
         self.source_places, self.masses = _read_places(masses, self.d, "point source")
         self.first_points = np.concatenate([self.places, self.source_places])
         has_no_box = bounds is None and sampler is not None
-        self.bounds = _as_box(
-            [(0, 1)] * self.d if bounds is None else bounds, self.first_points[: 0 if has_no_box else None]
-        )
+        boxed = np.empty((0, self.d)) if has_no_box else self.first_points
+        self.bounds = _as_box([(0, 1)] * self.d if bounds is None else bounds, boxed)
         self.periodic = as_periodic(periodic, self.d)
         self.domain = None if domain is None else LevelSet(domain, "domain", self.bounds, self.periodic)
         self.regions = read_regions(regions, self.bounds, self.periodic)
@@ -118,10 +120,8 @@ class Setup:
                 f"dimension is {self.dimension}, but the points have {self.d} coordinates. "
                 "It can only be lower, and then needs a sampler that draws on the manifold."
             )
-        if (
-            self.domain is not None
-            and (outside := self.first_points[self.domain.lacks(self.first_points)]).size
-        ):
+        points = self.first_points
+        if self.domain is not None and (outside := points[self.domain.lacks(points)]).size:
             raise ValueError(f"The point {shown(outside[0])} is outside the domain.")
         if not callable(self.label_rate) and self.rate(1) < 1 and not self.regions:
             raise ValueError(
@@ -162,27 +162,33 @@ class Setup:
     @tolerates_underflow
     def draw(self, n: int, seed: int = 0, sample: int = 0) -> Draw:
         """Return those points with their labels, source and bounds. A lower label rate keeps some of the labels."""
-        points, labels = self.points(n, seed, sample), dict(enumerate(self.values.tolist()))
+        points = self.points(n, seed, sample)
+        labels = dict(enumerate(self.values.tolist()))
         if self.regions:
-            values, order = (
-                region_values(self.regions, points),
-                generator_for(seed, n, sample, 1).permutation(n),
-            )
-            for region in self.regions:
-                members = order[region.where.contains(points)[order]]
-                chosen = members[: math.ceil(round(self.rate(n) * len(members), 9))]
-                labels = dict(zip(chosen.tolist(), values[chosen].tolist(), strict=True)) | labels
+            labels = self._region_labels(points, generator_for(seed, n, sample, _LABEL_STREAM)) | labels
+        return Draw(points, dict(sorted(labels.items())), self._extras(points))
+
+    def _region_labels(self, points: Floats, rng: np.random.Generator) -> dict[int, float]:
+        values, order = region_values(self.regions, points), rng.permutation(len(points))
+        labels: dict[int, float] = {}
+        for region in self.regions:
+            members = order[region.where.contains(points)[order]]
+            chosen = members[: math.ceil(round(self.rate(len(points)) * len(members), _DIGITS))]
+            labels |= zip(chosen.tolist(), values[chosen].tolist(), strict=True)
+        return labels
+
+    def _extras(self, points: Floats) -> dict[str, Floats]:
+        """Return those of a model's `source`, `lower` and `upper` that the set-up has."""
         bounds = {"lower": self.lower, "upper": self.upper}
         extras = {
             name: evaluate_bound(bound, points, name) for name, bound in bounds.items() if bound is not None
         }
         if isinstance(self.source, Mapping):
-            extras["source"] = np.r_[
-                np.zeros(len(self.places)), self.masses, np.zeros(n - len(self.first_points))
-            ]
+            extras["source"] = np.zeros(len(points))
+            extras["source"][len(self.places) : len(self.first_points)] = self.masses
         elif self.source is not None:
-            extras["source"] = evaluate(self.source, points, "source") / n
-        return Draw(points, dict(sorted(labels.items())), extras)
+            extras["source"] = evaluate(self.source, points, "source") / len(points)
+        return extras
 
     def check_regions(self, points: Floats) -> None:
         """Refuse a region that holds none of the points, since the graph would not know of it."""
@@ -211,11 +217,10 @@ class Setup:
 
         `options` go to the model: q, lam, radius, unreached.
         """
-        if k is not None and epsilon is not None:
-            raise ValueError("Pass epsilon or k, not both.")
+        size = chosen_size(epsilon, k)
         drawn, wiring = self.draw(n, seed, sample), self.wiring(k is not None, alpha)
         self.check_regions(drawn.points)
-        graph = wiring.graph(drawn.points, epsilon if k is None else k)
+        graph = wiring.graph(drawn.points, size)
         graph = wiring.weighted(graph, k or graph.epsilon or 0, p)
         options = drawn.extras_on(graph) | options
         return model_class(model)(graph, drawn.labels, p, **options)

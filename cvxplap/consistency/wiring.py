@@ -75,6 +75,13 @@ class Wiring:
         return 1 - p / self.dimension if self.by_neighbors else 2 - 2 * self.alpha
 
 
+def chosen_size(epsilon: Any, k: Any) -> Any:
+    """Return whichever of the two is given."""
+    if k is not None and epsilon is not None:
+        raise ValueError("Pass epsilon or k, not both.")
+    return epsilon if k is None else k
+
+
 def _ball_volume(d: int) -> float:
     return math.exp(d / 2 * math.log(math.pi) - math.lgamma(d / 2 + 1))
 

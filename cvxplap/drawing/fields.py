@@ -51,9 +51,8 @@ def draw_grid(
     extent = x[0], x[-1], y[0], y[-1]
     artist = ax.imshow(table, origin="lower", extent=extent, aspect="auto", **shading.as_colours())
     if table.count() and table.max() - table.min() > _FLAT * np.abs(table).max():
-        heights = np.linspace(table.min(), table.max(), _CONTOURS + 2)[
-            1:-1
-        ]  # f is often flat at its extremes
+        # The extremes are left out, since f is often flat there.
+        heights = np.linspace(table.min(), table.max(), _CONTOURS + 2)[1:-1]
         ax.contour(x, y, table, heights, colors="white", linewidths=0.5, alpha=0.6, linestyles="solid")
     for outline in outlines:
         levels = np.ma.masked_array(np.nan_to_num(outline(points)).reshape(table.shape), table.mask)

@@ -13,6 +13,8 @@ from cvxplap.graphs import Graph
 from cvxplap.graphs.dimension import estimate_dimension
 from cvxplap.graphs.grids import MAX_CELLS
 from cvxplap.models import Continuum, GraphModel, Penalized
+from cvxplap.models.continuum.grading import Grading
+from cvxplap.models.continuum.sight import count_pieces
 
 _SAME_WEIGHTS = 1e-9
 
@@ -28,19 +30,23 @@ class Limit(NamedTuple):
 
     def solution(self, setup: Setup, wiring: Wiring) -> Solution:
         """Solve it on the default grid."""
-        options: dict[str, Any] = {
-            name: getattr(setup, name) for name in ("periodic", "source", "lower", "upper")
-        }
-        options["domain"] = None if setup.domain is None else setup.domain.function
-        options["regions"] = [(where.function, value) for where, value in setup.regions]
-        options |= {
-            "kernel": wiring.limit_kernel,
-            "density_power": self.density_power,
-            "q": self.q,
-            "lam": self.lam,
-        }
-        labels = setup.labels if self.keeps_points else None
-        return solve(Continuum(labels, self.p, setup.bounds, setup.density, **options))
+        problem = Continuum(
+            setup.labels if self.keeps_points else None,
+            self.p,
+            setup.bounds,
+            setup.density,
+            kernel=wiring.limit_kernel,
+            q=self.q,
+            lam=self.lam,
+            domain=None if setup.domain is None else setup.domain.function,
+            regions=[(where.function, value) for where, value in setup.regions],
+            periodic=setup.periodic,
+            source=setup.source,
+            lower=setup.lower,
+            upper=setup.upper,
+            density_power=self.density_power,
+        )
+        return solve(problem)
 
 
 def find_limit(setup: Setup, wiring: Wiring, drawn: Draw, graph: Graph, p: float, model: GraphModel) -> Any:
@@ -50,13 +56,9 @@ def find_limit(setup: Setup, wiring: Wiring, drawn: Draw, graph: Graph, p: float
     """
     if setup.truth is not None:
         return setup.truth
-    if (
-        not wiring.alpha
-        and model.graph.alpha
-        and not _feels_scale(model)
-        and _is_normalized(graph, model.graph)
-    ):
-        wiring, graph = replace(wiring, alpha=model.graph.alpha), model.graph
+    own_alpha = None if wiring.alpha else model.graph.alpha
+    if own_alpha and not _feels_scale(model) and _is_normalized(graph, model.graph):
+        wiring, graph = replace(wiring, alpha=own_alpha), model.graph
     if changes := _changes(drawn, graph, p, model):
         raise ValueError(f"it has {' and '.join(changes)}")
     keeps_points = len(setup.places) > 0 and p > wiring.dimension
@@ -64,6 +66,10 @@ def find_limit(setup: Setup, wiring: Wiring, drawn: Draw, graph: Graph, p: float
         if drawn.extras:
             raise ValueError(
                 f"its point labels are forgotten at p <= d, and it has {' and '.join(drawn.extras)}"
+            )
+        if _is_in_pieces(setup):
+            raise ValueError(
+                "its point labels are forgotten at p <= d, and each piece of the domain has its own level"
             )
         return None
     if wiring.dimension < setup.d:
@@ -87,6 +93,13 @@ def check_dimension(setup: Setup, wiring: Wiring, drawn: Draw, model: GraphModel
             f"The sampler's points have {setup.d} coordinates, but seem to lie on a manifold of dimension {found}. "
             f"Give Setup dimension={found} and truth=, or dimension={setup.d} if they fill the space."
         )
+
+
+def _is_in_pieces(setup: Setup) -> bool:
+    if setup.domain is None or setup.d not in MAX_CELLS:
+        return False
+    grading = Grading.through(setup.bounds, setup.periodic, np.empty((0, setup.d)), depth=None)
+    return count_pieces(grading.grid(grading.cells), setup.domain) > 1
 
 
 def _feels_scale(model: GraphModel) -> bool:

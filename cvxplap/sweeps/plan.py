@@ -1,4 +1,4 @@
-"""What a sweep is to do: its checked arguments, their description, and the samples that they call for."""
+"""What a sweep is to do: its checked arguments, and the samples that they call for."""
 
 import math
 from collections.abc import Mapping
@@ -13,15 +13,16 @@ from cvxplap.consistency.sampling import Draw
 from cvxplap.consistency.setups import Setup, model_class
 from cvxplap.consistency.wiring import Wiring
 from cvxplap.models import GraphModel
-from cvxplap.models.continuum.fields import evaluate, region_values
 from cvxplap.models.model import as_exponent
 from cvxplap.models.names import GRAPH_MODELS
 from cvxplap.models.truth import truth_at
-from cvxplap.sweeps.fingerprint import fingerprint
 from cvxplap.sweeps.limits import Limit, check_dimension, find_limit
 from cvxplap.sweeps.sample import Curve, Method, ModelMaker, Sample
 
 MAX_SOLVES = 10_000_000
+# The default ε runs from a share of the median connectivity radius of a few samples, to so many times its neighbours.
+_TYPICAL_OF, _LEAST_RADIUS, _MOST_NEIGHBORS = 5, 0.75, 25
+_STEPS_BY_DIMENSION, _MOST_STEPS = 4, 16  # to each doubling of ε
 
 
 def epsilon_grid(low: float, high: float, per_doubling: int = 6) -> Floats:
@@ -70,18 +71,26 @@ class Plan:
     def _grid(self, size: Any, n: int) -> Floats:
         """Return each ε, or each k, for n points."""
         if size is None:
-            samples = (self.setup.points(n, self.seed, number) for number in range(5))
-            typical, d = (
-                float(np.median(list(map(self.wiring.connectivity_radius, samples)))),
-                self.wiring.dimension,
-            )
-            return epsilon_grid(0.75 * typical, 25 ** (1 / d) * typical, min(4 * d, 16))
+            return self._default_radii(n)
         given = size(n) if callable(size) else size
         if not self.wiring.by_neighbors:
             return np.unique([as_number(value, "epsilon", above=0) for value in _listed(given, "epsilon")])
-        if max(counts := [as_count(value, "k") for value in _listed(given, "k")]) >= n:
-            raise ValueError(f"k must be less than n, but it is {max(counts)} at n = {n}.")
-        return np.array(sorted(set(counts)))
+        counts = _listed(given, "k")
+        if callable(size):  # a law such as n^(1/3) gives no whole numbers
+            counts = [round(as_number(count, "k")) for count in counts]
+        counts = sorted({as_count(count, "k") for count in counts})
+        if counts[-1] >= n:
+            raise ValueError(f"k must be less than n, but it is {counts[-1]} at n = {n}.")
+        return np.array(counts)
+
+    def _default_radii(self, n: int) -> Floats:
+        samples = (self.setup.points(n, self.seed, number) for number in range(_TYPICAL_OF))
+        typical, d = (
+            float(np.median(list(map(self.wiring.connectivity_radius, samples)))),
+            self.wiring.dimension,
+        )
+        per_doubling = min(_STEPS_BY_DIMENSION * d, _MOST_STEPS)
+        return epsilon_grid(_LEAST_RADIUS * typical, _MOST_NEIGHBORS ** (1 / d) * typical, per_doubling)
 
     def _find_limits(self) -> dict[tuple[str, float], Any]:
         """Return the limit of each model at each p."""
@@ -137,48 +146,6 @@ class Plan:
         return callable(self.method.solver) or any(
             make not in GRAPH_MODELS.values() for make in self.models.values()
         )
-
-    def describe(self) -> dict[str, Any]:
-        """Return all that decides the results. A function of space is known by its values on one sample."""
-        setup, method, points = self.setup, self.method, self.probe.points
-        some = points[:: len(points) // 32 + 1]
-        return {
-            "n": self.counts,
-            "k" if self.wiring.by_neighbors else "epsilon": [grid.tolist() for grid in self.sizes.values()],
-            "p": self.exponents,
-            "model": [[name, fingerprint(make)] for name, make in self.models.items()],
-            "samples": self.samples,
-            "seed": self.seed,
-            "solver": fingerprint(method.solver),
-            "tol": method.tol,
-            "norm": str(method.norm),
-            "unreached": method.unreached,
-            "labels": np.column_stack([setup.places, setup.values]).tolist(),
-            "bounds": setup.bounds.tolist(),
-            "kernel": [float(setup.kernel.support), *setup.kernel(np.linspace(0, setup.kernel.support, 33))],
-            "sampled points": [*some.tolist(), (points**2).sum(axis=0).tolist()],
-            "density": None if setup.density is None else evaluate(setup.density, some, "density").tolist(),
-            "truth": None if setup.truth is None else truth_at(setup.truth, some).tolist(),
-        } | self._describe_further()
-
-    def _describe_further(self) -> dict[str, Any]:
-        """Describe what the paper's set-ups lack. Its functions are known by sums over the largest sample."""
-        setup, drawn = self.setup, self.setup.draw(self.counts[-1], self.seed)
-        further: dict[str, Any] = {name: _digest(values) for name, values in drawn.extras.items()}
-        if setup.domain is not None:
-            further["domain"] = _digest(drawn.points.ravel())
-        if setup.regions:
-            further["regions"] = _digest(region_values(setup.regions, drawn.points))
-            further["label_rate"] = [setup.rate(n) for n in self.counts]
-        settings = {"alpha": self.wiring.alpha, "periodic": any(setup.periodic) and list(setup.periodic)}
-        settings["dimension"] = self.wiring.dimension < setup.d and self.wiring.dimension
-        return further | {name: value for name, value in settings.items() if value}
-
-
-def _digest(values: Floats) -> list[float]:
-    """Return sums that change with any of the values, but not with their last digits. Only finite ones count."""
-    is_finite, weights = np.isfinite(values), np.sqrt(np.arange(1, len(values) + 1))
-    return [float(weights @ np.where(is_finite, part, 0).clip(0)) for part in (1, values, -values)]
 
 
 def _listed(values: Any, name: str) -> list[Any]:

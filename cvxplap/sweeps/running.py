@@ -11,7 +11,9 @@ import numpy as np
 from cvxplap.answers.calls import as_solver
 from cvxplap.arrays import as_number, tolerates_underflow
 from cvxplap.consistency.setups import Setup
+from cvxplap.consistency.wiring import chosen_size
 from cvxplap.extras import require
+from cvxplap.sweeps.description import describe
 from cvxplap.sweeps.folder import Folder
 from cvxplap.sweeps.plan import Plan
 from cvxplap.sweeps.sample import Method, Row, Sample, run_sample
@@ -56,7 +58,7 @@ def sweep(
         A function is called as `model(graph, labels, p, unreached=...)`, and with the set-up's `source`, `lower`
         and `upper` if it has them. It returns a graph model.
     k : as `epsilon`, and in its place
-        Join each point to its k nearest neighbours. The limit then has the density power 1 − p/d.
+        Join each point to its k nearest neighbours. A function's k is rounded. The limit has the density power 1 − p/d.
     alpha : float
         Divide the weights by (d_i d_j)^α. The limit of ε-graphs then has the density power 2 − 2α.
     samples, seed : int
@@ -85,8 +87,6 @@ def sweep(
     """
     if not isinstance(setup, Setup):
         raise TypeError(f"setup must be a Setup, such as PAPER_1D or PAPER_2D, not {setup!r}.")
-    if k is not None and epsilon is not None:
-        raise ValueError("Pass epsilon or k, not both.")
     if unreached not in ("mean", "nearest"):
         raise ValueError(f"unreached must be 'mean' or 'nearest' in a sweep, not {unreached!r}.")
     solver = solver if callable(solver) else as_solver(solver)
@@ -94,10 +94,9 @@ def sweep(
         raise ValueError("tol= serves only a named solver. Bind it to your own with functools.partial.")
     method = Method(solver, None if tol is None else as_number(tol, "tol", above=0), norm, unreached)
     wiring = setup.wiring(k is not None, alpha)
-    plan = Plan(setup, n, wiring, epsilon if k is None else k, p, model, samples, seed, method)
-    return _tabulate(
-        _run(plan, None if folder is None else Folder(folder), n_jobs, progress), list(plan.models)
-    )
+    plan = Plan(setup, n, wiring, chosen_size(epsilon, k), p, model, samples, seed, method)
+    store = None if folder is None else Folder(folder)
+    return _tabulate(_run(plan, store, n_jobs, progress), list(plan.models))
 
 
 def _run(plan: Plan, store: Folder | None, n_jobs: int | None, progress: bool | str) -> Iterable[list[Row]]:
@@ -108,7 +107,7 @@ def _run(plan: Plan, store: Folder | None, n_jobs: int | None, progress: bool | 
     if store is not None:
         if not store.manifest.exists():  # a limit that is refused must leave nothing behind
             plan.solve_limits()
-        store.claim(plan.describe())
+        store.claim(describe(plan))
         finished = store.load()
         if finished and plan.has_own_code:
             plan.solve_limits()

@@ -20,6 +20,12 @@ EARLY = "stopped early"
 
 # An answer matches another problem if it is this much nearer to that problem's minimizer than to ours.
 NEARER = 0.03
+_ON_THE_WAY, _NO_FARTHER = (
+    0.6,
+    1.001,
+)  # the cosine between an error and a start's, and the ratio of their sizes
+_FEWEST_TO_FIT = 5  # nodes: at fewer, some game-theoretic equation fits almost anything
+_OTHER_TOL, _OTHER_STEPS = 1e-7, 60  # another problem's minimizer need only be rough
 _NEARLY_LEAST = 0.05  # an objective this near to the least suggests the right problem, unfinished
 
 
@@ -52,7 +58,7 @@ def objective_excess(exact: Solution, values: Floats) -> float:
 
 def _minimizer(model: GraphModel) -> Floats:
     try:
-        return solve(model, tol=1e-7, max_iter=60).values
+        return solve(model, tol=_OTHER_TOL, max_iter=_OTHER_STEPS).values
     except ConvergenceError as error:
         return error.solution.values
 
@@ -127,7 +133,7 @@ def _is_game_theoretic(model: GraphModel, values: Floats) -> bool:
     """
     graph = model.graph
     inner = model.program.free[: graph.n] & np.isnan(model.labels.spread(graph.n))
-    fitted = model.p > 2 and np.count_nonzero(inner) >= 5  # at fewer nodes, some c fits almost anything
+    fitted = model.p > 2 and np.count_nonzero(inner) >= _FEWEST_TO_FIT
     nodes, neighbors = np.r_[graph.heads, graph.tails], np.r_[graph.tails, graph.heads]
     weights, rises = np.tile(graph.affinities, 2), values[neighbors] - values[nodes]
     mean = (np.bincount(nodes, weights * rises, graph.n) / np.bincount(nodes, weights, graph.n))[inner]
@@ -156,6 +162,6 @@ def _looks_unfinished(exact: Solution, values: Floats, harmonic: Floats | None) 
         if start is not None:
             way = (start - exact.values)[free]
             length, left = np.linalg.norm(way), np.linalg.norm(error)
-            if error @ way > 0.6 * length * left and left < 1.001 * length:
+            if error @ way > _ON_THE_WAY * length * left and left < _NO_FARTHER * length:
                 return True
     return False

@@ -10,6 +10,8 @@ from cvxplap.compiled import in_place
 
 Operator = Callable[[Floats], Floats]
 
+_CONVERGING, _DIVERGING = 1e-2, 10  # an update's share of the energy, and its growth over the least one
+
 
 class Progress(NamedTuple):
     """The solution x so far. Its last update, like x itself, is measured by x'Ax and by its largest entry."""
@@ -31,6 +33,21 @@ def conjugate_gradients(matrix: Operator, preconditioner: Operator, source: Floa
         curvature, gain, change, size = _advance(x, residual, direction, image, hint, matrix(hint), curvature)
         energy += gain
         yield Progress(x, energy, size, gain, change)
+
+
+def steadied(iterations: Iterator[Progress]) -> Iterator[Progress]:
+    """Pass the iterates on until the updates grow again, and then end on the one whose update was least.
+
+    The steps fit the parts that hold the energy. With a poor preconditioner they can diverge on the others.
+    """
+    best = None
+    for now in iterations:
+        if best is not None and now.last_size > _DIVERGING * best.last_size:
+            yield best
+            return
+        if now.last_energy <= _CONVERGING * now.energy and (best is None or now.last_size < best.last_size):
+            best = now._replace(x=now.x.copy())
+        yield now
 
 
 @in_place

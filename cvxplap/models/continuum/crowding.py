@@ -1,25 +1,33 @@
-"""Where a rough solution asks for a grid's lines: where it bends."""
+"""Where a rough solution asks for a grid's lines: where it bends, and where its energy lies."""
 
 import math
 
 import numpy as np
 
 from cvxplap.arrays import Floats
+from cvxplap.graphs.grids import unit_edges
 from cvxplap.models.continuum.problem import Problem
 from cvxplap.models.continuum.trials import VALUE_AIM, Trial
 
 _STEEPEST = 1.4  # the ratio of neighbouring cells
 _LEAST_RATE = 1e-3  # cells to a side, which asks for nothing
-_RATE_AT_A_JUMP = (
-    600  # cells to a side. No rate resolves a jump, and a higher one would starve the rest of the box
-)
+# At a large p the energy gathers between the steepest pair of labels. These cells go with it, for each unit
+# by which p exceeds a mild one.
+_CELLS_BY_ENERGY, _MILD_P = 12, 8
+# Cells to a side. No rate resolves a jump, and a higher one would starve the rest of the box.
+_RATE_AT_A_JUMP = 600
 
 
 def wanted_rates(problem: Problem, trial: Trial) -> list[Floats]:
     """Return the cells to a unit of length that each cell of each axis should hold."""
-    rates, most = [], _RATE_AT_A_JUMP if problem.may_jump else math.inf
-    for lines, by_bends in zip(trial.found.grid.offsets, _rates_by_bends(problem, trial), strict=True):
-        middles, sizes = _middles(lines / lines[-1]), 1 / by_bends.clip(_LEAST_RATE, most)
+    grid, rates = trial.found.grid, []
+    for lines, for_values, for_energy in zip(
+        grid.offsets, _rates_by_bends(problem, trial), _rates_by_energy(problem, trial), strict=True
+    ):
+        middles = _middles(lines / lines[-1])
+        sizes = 1 / np.maximum(for_values, for_energy).clip(
+            _LEAST_RATE, _RATE_AT_A_JUMP if problem.may_jump else math.inf
+        )
         sizes = (sizes + math.log(_STEEPEST) * np.abs(middles[:, None] - middles)).min(axis=1)
         rates.append(1 / (sizes * lines[-1]))
     return rates
@@ -42,6 +50,22 @@ def _rates_by_bends(problem: Problem, trial: Trial) -> list[Floats]:
     return rates
 
 
+def _rates_by_energy(problem: Problem, trial: Trial) -> list[Floats]:
+    """Return the cells to a side at which each slice of the grid holds an equal share of ∫ ‖∇f‖^p."""
+    grid, p, d = trial.found.grid, problem.p, problem.d
+    lower, upper = np.where(trial.found.inside, trial.values / trial.span, np.nan)[grid.corners][
+        unit_edges(d)
+    ]
+    sides = grid.sides / np.diff(grid.bounds).max()
+    squares = np.nan_to_num((((upper - lower) ** 2).mean(axis=1) / sides**2).sum(axis=0))
+    energies = ((squares / (squares.max() or 1)) ** (p / 2) * sides.prod(axis=0)).reshape(grid.cells)
+    cells = _CELLS_BY_ENERGY * max(p - _MILD_P, 0) * energies / (energies.sum() or 1)
+    return [
+        _slices(cells, axis).sum(axis=1) * lines[-1] / np.diff(lines)
+        for axis, lines in enumerate(grid.offsets)
+    ]
+
+
 def _middles(lines: Floats) -> Floats:
     return (lines[:-1] + lines[1:]) / 2
 
@@ -50,6 +74,11 @@ def _slopes(table: Floats, places: Floats, axis: int) -> Floats:
     return np.moveaxis(np.diff(np.moveaxis(table, axis, -1)) / np.diff(places), -1, axis)
 
 
+def _slices(table: Floats, axis: int) -> Floats:
+    """Return a row for each place along the axis."""
+    return np.moveaxis(table, axis, 0).reshape(table.shape[axis], -1)
+
+
 def _largest(table: Floats, axis: int) -> Floats:
     """Return the largest size in each slice across the axis. NaN does not count."""
-    return np.fmax.reduce(np.abs(table), tuple(k for k in range(table.ndim) if k != axis), initial=0)
+    return np.fmax.reduce(np.abs(_slices(table, axis)), axis=1, initial=0)

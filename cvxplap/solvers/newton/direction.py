@@ -7,7 +7,7 @@ import numpy as np
 
 from cvxplap.arrays import Floats, Mask
 from cvxplap.linalg import Laplacian, Multigrid, conjugate_gradients
-from cvxplap.linalg.cg import Progress
+from cvxplap.linalg.cg import Progress, steadied
 from cvxplap.program import Program
 from cvxplap.program.functions.stand_in import FLOOR
 from cvxplap.solvers.newton.continuation import Continuation
@@ -82,7 +82,9 @@ class NewtonSystem:
         iterations = conjugate_gradients(
             self._grouped_hessian if self._is_grouped else matrix, inverse, source
         )
-        for now in islice(iterations, _MOST_ITERATIONS):
+        for now in islice(
+            steadied(iterations) if self._is_grouped and p > 2 else iterations, _MOST_ITERATIONS
+        ):
             decrement = now.energy / objective.value
             is_precise = (inverse.is_exact and not self._is_grouped) or self._is_precise(now, thresholds)
             is_last = may_end and (self._path.is_linear or thresholds.met_by(now.size, decrement))

@@ -172,6 +172,19 @@ for lam in (20, 5, 1):
     print("{2} at most {1:.2f} GB".format(*in_new_process(code)))
 
 
+def shapes(seed):
+    """Total variation on a path and on a star, which are hard for a maximum flow, at 100,000 and a million edges"""
+    for name, heads in (("path", np.arange), ("star", partial(np.zeros, dtype=int))):
+        times = []
+        for m in (100, 10**5, 10**6):  # the first compiles
+            graph = cl.Graph.from_edges(np.column_stack([heads(m), np.arange(1, m + 1)]))
+            noisy = np.sin(np.linspace(0, 9, m + 1)) + np.random.default_rng(seed).normal(size=m + 1)
+            times.append(
+                cl.solve(cl.Penalized(graph, noisy, p=1, lam=20 / m if name == "path" else 0.5)).seconds
+            )
+        print(f"{name} {times[1]:.2f} s, {times[2]:.2f} s")
+
+
 def solve_composite(model, p, nodes, seed):
     """Return the edges, the seconds, and the longest time for which Ctrl-C would have gone unanswered."""
     cl.solve(problem(random_case(model, p, 300, seed))[0])
@@ -218,11 +231,12 @@ SECTIONS = [
     clarabel,
     million,
     image,
+    shapes,
     growth,
     composites,
     startup,
+    interfaces.interfaces,
 ]
-SECTIONS += [interfaces.interfaces]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -5,7 +5,7 @@ import pytest
 from scipy.io import loadmat, savemat
 
 from cvxplap.cli import main
-from cvxplap.files.exchange import check_cases, read_answer
+from cvxplap.files.exchange import check_cases, read_answer_file
 
 
 def solve_linear_problem(path):
@@ -97,4 +97,4 @@ def test_a_folder_without_problems_is_an_error(tmp_path, capsys):
 )
 def test_answers_as_people_save_them(text, tmp_path):
     (tmp_path / "a.csv").write_text(text, encoding="utf-8", newline="")
-    assert read_answer(tmp_path / "a.csv", 3).tolist() == [0.25, -0.0015, 1]
+    assert read_answer_file(tmp_path / "a.csv", 3).tolist() == [0.25, -0.0015, 1]

@@ -29,11 +29,12 @@ rng, answers = np.random.default_rng(0), {}
 graph = cl.Graph.from_points(rng.uniform(size=(40, 2)), 0.3)
 stiff = cl.Graph.from_edges(graph.edges, 10 ** rng.uniform(-12, 0, len(graph.edges)))
 labels = {0: 0, 1: 1, 2: 0.3}
-for p in (1.5, 2, 4, np.inf):
+for p in (1, 1.5, 2, 4, np.inf):
     answers[f"solve {p}"] = cl.solve(cl.Constrained(graph, labels, p)).values
     exact = cl.reference(cl.Constrained(graph, labels, p), solver="newton")
-    answers[f"reference {p}"] = [*exact.values, exact.error_bound]
+    answers[f"reference {p}"] = [*exact.values, min(exact.error_bound, 1)]
     answers[f"penalized {p}"] = cl.solve(cl.Penalized(graph, labels, p)).values
+answers["lengths"] = cl.solve(cl.Constrained(graph, labels, np.inf, lengths=graph.lengths)).values
 answers["stiff"] = cl.reference(cl.Constrained(stiff, labels, 3), solver="newton").values
 answers["large p"] = cl.solve(cl.Constrained(graph, labels, 50)).values
 answers["continuum"] = cl.solve(cl.Continuum(cl.PAPER_2D.labels, 4, resolution=6)).values

@@ -50,7 +50,7 @@ def _grade(case: Case, paths: list[Path], tol: float) -> Result:
     if len(paths) > 1:
         return Result(case, "failed", f"two answers: remove {paths[0].name} or {paths[1].name}")
     try:
-        values = read_answer(paths[0], case.n)
+        values = read_answer_file(paths[0], case.n)
     except (ValueError, OSError) as error:
         return Result(case, "failed", str(error).replace(str(paths[0]), paths[0].name))
     result = judge(case, values.reshape(case.reference.values.shape), tol)
@@ -67,7 +67,7 @@ def _rounding_explains(values: Floats, exact: Floats) -> bool:
     return False
 
 
-def read_answer(path: Path, n: int) -> Floats:
+def read_answer_file(path: Path, n: int) -> Floats:
     """Read n values from a column or a row. Text around them, and a column of node numbers, are left out."""
     table, above = _find_numbers(read_grid(path, (), "utf-8-sig"))
     cells = table.cells

@@ -25,8 +25,8 @@ found nothing to do, and its first LIVE members still take part. A set whose tur
 COLUMNS, UNDIVIDED = 10, -1
 
 _BELOW, _AT, _ABOVE, _PLACED = -1, 0, 1, 2
-# A turn raises this many distances for each node that it searched. That grows with the turns, so that they end.
-_EFFORT, _TURNS_TO_DOUBLE = 0.25, 16
+# A turn relieves this many nodes for each node that it searched. That grows with the turns, so that they end.
+_EFFORT, _TURNS_TO_DOUBLE = 0.6, 16
 
 
 class Sets(NamedTuple):

@@ -24,7 +24,7 @@ _FIRMNESS = 1e6  # a kink with room for a flow is a better path for an imbalance
 
 
 class Arcs(NamedTuple):
-    """Node i has the links starts[i] to ends[i], each a neighbour and a row of `table`.
+    """Node i has the links starts[i] to ends[i], each a neighbour and a row of `table`. It last pushed at cursors[i].
 
     Rows 2 e and 2 e + 1 are the two directions of edge e, so their flows differ in sign alone. `has_room` says
     where the flow is below the capacity: searches need no more, and it stays in the cache.
@@ -32,6 +32,7 @@ class Arcs(NamedTuple):
 
     starts: Indices
     ends: Indices
+    cursors: Indices
     links: Indices
     table: Floats
     has_room: Mask
@@ -96,7 +97,9 @@ class Network:
             if is_inner.any():
                 first += _fill_arcs(*self._ranges(term), is_inner, table[first:])
         starts, links = adjacency(self.size, heads, tails, np.arange(self.size, dtype=np.uint32))
-        return Arcs(starts, starts[1:].copy(), links, table, table[:, FLOW] < table[:, CAPACITY])
+        return Arcs(
+            starts, starts[1:].copy(), starts.copy(), links, table, table[:, FLOW] < table[:, CAPACITY]
+        )
 
     def _costs(self, term: Term, known: Floats) -> Floats:
         table, function = np.empty((len(term.weights), CURVATURE + 1)), term.function

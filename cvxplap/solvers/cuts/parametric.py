@@ -18,7 +18,7 @@ from cvxplap.solvers.presolve import Reduction, log_contrast
 from cvxplap.threads import available_cores, parallel_map
 
 _HIGHEST_DEGREE, _WIDEST_CONTRAST = 20, math.log(1e200)  # beyond, the forces leave the floating-point range
-# Within this, and with no cost above a square, a wrong cut would show in the gap. Otherwise the values are proved.
+# Within this, and with no cost above a square, every flow has digits to spare. Otherwise the values are proved.
 _MILD_CONTRAST = math.log(1e6)
 _BUDGET = 1e7  # links that a thread reads before it looks up, which takes about a tenth of a second
 _SHARED_FROM = 20_000  # nodes, below which threads cost more than they gain

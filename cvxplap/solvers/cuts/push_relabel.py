@@ -95,11 +95,10 @@ def take_turn(
         count, missing = count + (amount < 0), missing + (amount > 0)
     if not missing:
         return len(nodes), True
-    read, waiting, live, active = 0, 0, len(nodes), queue[len(nodes) + 1 : 2 * len(nodes) + 2]
+    read, waiting, live = 0, 0, len(nodes)
     while read < count and waiting < missing:
         read, count = count, search(arcs, distances, queue, read, count, 1 - side)
         for node in queue[read:count]:
-            active[waiting] = node
             waiting += excess(loads, node, side) > 0
     if waiting < missing:
         live = 0
@@ -107,38 +106,68 @@ def take_turn(
             nodes[place], nodes[live] = nodes[live], node
             live += distances[node] < FAR
             distances[node] += distances[node] == FAR
-    for place in range(waiting):  # the farthest go first, and gather the others on their way
-        queue[place] = active[waiting - 1 - place]
-    patience = int(effort * (count + len(nodes) / _LOOKS_PER_VISIT)) + 1
-    _discharge(arcs, loads, queue[: live + 1], waiting, side, patience)
+    if waiting:
+        patience = int(effort * (count + len(nodes) / _LOOKS_PER_VISIT)) + 1
+        ring = queue[len(nodes) + 1 : len(nodes) + live + 2]
+        _discharge(arcs, loads, ring, _sweep(arcs, loads, queue[:count], ring, side), side, patience)
     return live, not waiting
 
 
 @inner
-def _discharge(arcs: Arcs, loads: Loads, queue: Indices, waiting: int, side: int, patience: int) -> None:
-    """Empty each node of the circular queue into nearer ones, or raise its distance. At most `patience` are raised."""
-    distances, size, read, write = loads.distances, len(queue), 0, waiting
-    while waiting and patience > 0:
-        node = queue[read]
-        if min(waiting, size - read) > _AHEAD:
-            _fetch(arcs, queue[read + _AHEAD], queue[read + _AHEAD // 2])
-            _fetch_loads(arcs, loads, queue[read + _AHEAD // 4])
-        read, waiting, nearest = read + 1 if read + 1 < size else 0, waiting - 1, FAR
-        for link in range(arcs.starts[node], arcs.ends[node]):
-            other, arc = arcs.links[link, 0], np.uint32(arcs.links[link, 1] ^ side)
-            distance = distances[other] | FAR * (not arcs.has_room[arc])
-            if distance >= distances[node]:
-                nearest = min(nearest, distance)
+def _sweep(arcs: Arcs, loads: Loads, reached: Indices, ring: Indices, side: int) -> int:
+    """Push from the farthest node to the nearest, so that excesses gather. List and count those that are stuck."""
+    stuck = 0
+    for place in range(len(reached) - 1, -1, -1):
+        node = reached[place]
+        if place >= _AHEAD and excess(loads, reached[place - _AHEAD], side) > 0:
+            _fetch_loads(arcs, loads, reached[place - _AHEAD])
+        if excess(loads, node, side) > 0:
+            _relieve(arcs, loads, node, side, ring[stuck:], 0)  # whoever receives is still to come
+            ring[stuck] = node
+            stuck += excess(loads, node, side) > 0
+    return stuck
+
+
+@inner
+def _discharge(arcs: Arcs, loads: Loads, ring: Indices, write: int, side: int, patience: int) -> None:
+    """Relieve the nodes of a circular queue in turn, `patience` times at most. Raise each one that is stuck."""
+    size, read = len(ring), 0
+    while read != write and patience > 0:
+        node, patience = ring[read], patience - 1
+        if read + _AHEAD < (write if read < write else size):
+            _fetch(arcs, ring[read + _AHEAD], ring[read + _AHEAD // 2])
+            _fetch_loads(arcs, loads, ring[read + _AHEAD // 4])
+        write, nearest = _relieve(arcs, loads, node, side, ring, write)
+        if excess(loads, node, side) > 0:
+            loads.distances[node] = nearest + 1 if nearest < size else FAR
+            if nearest < size:  # it goes again at once, while its links are in the cache
                 continue
+        read = read + 1 if read + 1 < size else 0
+
+
+@inner
+def _relieve(arcs: Arcs, loads: Loads, node: int, side: int, ring: Indices, write: int) -> tuple[int, int]:
+    """Push a node's excess to nearer nodes, and queue those that come to have some.
+
+    Return the next place in the queue and, if excess is left, the least distance of a node that could take it.
+    """
+    first, last, own, nearest = arcs.starts[node], arcs.ends[node], loads.distances[node], FAR
+    link = arcs.cursors[node] if arcs.cursors[node] < last else first
+    for _ in range(
+        last - first
+    ):  # round from where it left off, or a hub would read its links again and again
+        other, arc = arcs.links[link, 0], np.uint32(arcs.links[link, 1] ^ side)
+        distance = loads.distances[other] | FAR * (not arcs.has_room[arc])
+        if distance >= own:
+            nearest = min(nearest, distance)
+        else:
             if _push(arcs, loads, node, other, arc, side):
-                queue[write], write, waiting = other, write + 1 if write + 1 < size else 0, waiting + 1
+                ring[write], write = other, write + 1 if write + 1 < len(ring) else 0
             if not excess(loads, node, side) > 0:
                 break
-        else:
-            distances[node], patience = nearest + 1 if nearest < size else FAR, patience - 1
-            if nearest < size:  # it goes first again, while its links are in the cache
-                read = read - 1 if read else size - 1
-                queue[read], waiting = node, waiting + 1
+        link = np.uint32(link + 1) if link + 1 < last else first
+    arcs.cursors[node] = link
+    return write, nearest
 
 
 @inner

@@ -1,26 +1,28 @@
 """Independent copies of a model that was read from CVXPY, each with a problem and variables of its own."""
 
-import io
-import pickle
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.utilities.canonical import Canonical
 
+from cvxplap.arrays import frozen
 from cvxplap.models.reading import Stated
 from cvxplap.models.reading.tree import dense
 
 
 class Snapshot:
-    """A model as it was read. CVXPY's own deep copy would not do: it alters the original, and fails once solved."""
+    """A model as it was read."""
 
     def __init__(self, model: Stated) -> None:
-        _Pickler(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(model)
-        self._bytes = stream.getvalue()
+        self._model = _copied(model)
 
     def copy(self) -> Stated:
         """Return the model with empty variables and duals, and with its Parameters at the values that were read."""
-        model: Stated = pickle.loads(self._bytes)
+        model = _copied(self._model)
         for parameter, value in model._reading.layout.parameters.values():
             if parameter.value is None or not np.array_equal(dense(parameter.value), value):
                 parameter.value = value.copy()
@@ -31,14 +33,44 @@ class Snapshot:
         return model
 
 
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, item: Any) -> Any:
-        if isinstance(item, cp.Problem):  # without its status, and the solvers that it keeps alive
-            return cp.Problem, (item.objective, item.constraints)
-        if isinstance(item, cp.CallbackParam):  # its function would follow the user's own Parameters
-            return _parameter, (item.shape, item.name(), item.value, item.is_nonneg(), item.is_nonpos())
-        return NotImplemented
+def _copied(model: Stated) -> Stated:
+    """Return a deep copy. CVXPY's own alters the original and fails once solved, so its objects are copied here."""
+    held = list(_reachable(model))
+    copies = {id(item): copy for item in held if (copy := _started(item)) is not None}
+    for item in held:
+        if isinstance(item, Canonical) and not isinstance(item, cp.Problem | cp.CallbackParam):
+            vars(copies[id(item)]).update(deepcopy(vars(item), copies))
+    for problem in (item for item in held if isinstance(item, cp.Problem)):  # last, since it checks its parts
+        cp.Problem.__init__(copies[id(problem)], *deepcopy(_contents(problem), copies))
+    return deepcopy(model, copies)
 
 
-def _parameter(shape: tuple[int, ...], name: str, value: Any, nonneg: bool, nonpos: bool) -> cp.Parameter:
-    return cp.Parameter(shape, name, value, nonneg=nonneg, nonpos=nonpos and not nonneg)
+def _started(item: Any) -> Any:
+    """Return the copy, which may be empty as yet, of an item that `deepcopy` would get wrong. Otherwise None."""
+    if isinstance(item, cp.CallbackParam):  # its function would follow the user's own Parameters
+        signs = {"nonneg": item.is_nonneg(), "nonpos": item.is_nonpos() and not item.is_nonneg()}
+        return cp.Parameter(item.shape, item.name(), deepcopy(item.value), **signs)
+    if isinstance(item, Canonical):
+        return object.__new__(type(item))
+    return frozen(deepcopy(item)) if isinstance(item, np.ndarray) and not item.flags.writeable else None
+
+
+def _reachable(root: Any) -> Iterator[Any]:
+    seen, waiting = set(), [root]
+    while waiting:
+        if id(item := waiting.pop()) not in seen:
+            seen.add(id(item))
+            waiting += _contents(item)
+            yield item
+
+
+def _contents(item: Any) -> Iterable[Any]:
+    if isinstance(item, cp.Problem):  # without its status, and the solvers that it keeps alive
+        return item.objective, item.constraints
+    if isinstance(item, dict):
+        return *item, *item.values()
+    if isinstance(item, list | tuple | set):
+        return item
+    if isinstance(item, type | ModuleType | FunctionType | cp.CallbackParam):
+        return ()
+    return getattr(item, "__dict__", {}).values()

@@ -40,7 +40,7 @@ def prove_constrained_bound(
         return NO_BOUND
     at_whole, flow = np.r_[own, whole.known[whole.size :]], flow.resized(len(whole.edges[0]))
     flow, parts = flow.completed(whole, at_whole), [_row_terms(rows, multipliers, own)]
-    if any(isinstance(term.function, Steepest) for term in program.terms):
+    if program.has_steepest:
         return _steepest_bound(whole, at_whole, flow, parts[0]) if not multipliers.budgets.any() else NO_BOUND
     gap = prove_gap(whole, at_whole, balance(whole, flow))
     parts += [

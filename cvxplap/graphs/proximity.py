@@ -64,12 +64,6 @@ def _longest_link(distances: Any) -> float:
     return float(longest) if longest > tiny else 0.0
 
 
-def check_listed(k: int | None, listed: int) -> None:
-    """Refuse to take more neighbours than were computed."""
-    if k is not None and k > listed:
-        raise ValueError(f"Cannot find k = {k} neighbours: the distances list {listed} for a typical point.")
-
-
 def neighbor_edges(rows: Any, k: int | None, kernel: Kernel, metric: str, period: Period) -> EdgeList:
     """Return the edges of `Graph.from_neighbors`."""
     n = rows.shape[0]
@@ -79,7 +73,10 @@ def neighbor_edges(rows: Any, k: int | None, kernel: Kernel, metric: str, period
         return n, np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
     check_edge_count(n * min(k, n) / 2, "Use a smaller k.")
     if metric == "precomputed":
-        check_listed(k, most)
+        if k > most:
+            raise ValueError(
+                f"Cannot find k = {k} neighbours: the distances list {most} for a typical point."
+            )
         distances, neighbors = metrics.nearest_listed(metrics.both_ways(rows), k)
     else:
         distances, neighbors = nearest_neighbors(rows, k, period=period)

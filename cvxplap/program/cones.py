@@ -19,7 +19,6 @@ from cvxplap.arrays import Floats, Indices, joined
 from cvxplap.logs import exp, log_sum, split_each
 from cvxplap.program.differences import norms
 from cvxplap.program.flow import Flow
-from cvxplap.program.functions import Steepest
 from cvxplap.program.functions.function import POWER, Cones
 from cvxplap.program.program import Program
 from cvxplap.program.term import Term
@@ -81,8 +80,7 @@ class ConeProgram:
     ) -> None:
         self.program, self.estimate, self.encoding = program, estimate, encoding
         live = [(number, term.touching(program.free)) for number, term in enumerate(program.terms)]
-        is_steepest = any(isinstance(term.function, Steepest) for term in program.terms)
-        if is_steepest and live[0][1].size:  # an edge between labels can be the steepest
+        if program.has_steepest and live[0][1].size:  # an edge between labels can be the steepest
             live[0] = 0, np.arange(len(program.terms[0].weights))
         terms = {
             number: (groups, program.terms[number].subset(groups)) for number, groups in live if groups.size
@@ -101,7 +99,7 @@ class ConeProgram:
         typical = float(np.median(joined([part.lengths for part in self.parts]))) if self.parts else span
         self.step = max(scaling.step * min(typical, span), _LEAST_STEP * span)
         self.log_unit = log_cost - math.log(scaling.objective)
-        if is_steepest and _UNSCALED[0] <= exp(log_cost) <= _UNSCALED[1]:
+        if program.has_steepest and _UNSCALED[0] <= exp(log_cost) <= _UNSCALED[1]:
             self.log_unit = 0.0
         self.unknown = substitute_labels(program, estimate, self.step)
         self.f: cp.Expression = program.own(self.unknown)  # type: ignore[arg-type, assignment]

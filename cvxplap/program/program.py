@@ -60,9 +60,14 @@ class Program:
         return enclose(self.terms, self.known, self.size)
 
     @property
+    def has_steepest(self) -> bool:
+        """Whether a term is the largest of its differences, and not their sum."""
+        return any(isinstance(term.function, Steepest) for term in self.terms)
+
+    @property
     def is_sum(self) -> bool:
         """Whether any minimizer of a sum is asked for, which at p = inf it is not."""
-        return self.extension is None and not any(isinstance(term.function, Steepest) for term in self.terms)
+        return self.extension is None and not self.has_steepest
 
     @property
     def is_grouped(self) -> bool:

@@ -53,13 +53,15 @@ def _rates_by_bends(problem: Problem, trial: Trial) -> list[Floats]:
 def _rates_by_energy(problem: Problem, trial: Trial) -> list[Floats]:
     """Return the cells to a side at which each slice of the grid holds an equal share of ∫ ‖∇f‖^p."""
     grid, p, d = trial.found.grid, problem.p, problem.d
+    if p <= _MILD_P:
+        return [np.zeros(count) for count in grid.cells]
     lower, upper = np.where(trial.found.inside, trial.values / trial.span, np.nan)[grid.corners][
         unit_edges(d)
     ]
     sides = grid.sides / np.diff(grid.bounds).max()
     squares = np.nan_to_num((((upper - lower) ** 2).mean(axis=1) / sides**2).sum(axis=0))
     energies = ((squares / (squares.max() or 1)) ** (p / 2) * sides.prod(axis=0)).reshape(grid.cells)
-    cells = _CELLS_BY_ENERGY * max(p - _MILD_P, 0) * energies / (energies.sum() or 1)
+    cells = _CELLS_BY_ENERGY * (p - _MILD_P) * energies / (energies.sum() or 1)
     return [
         _slices(cells, axis).sum(axis=1) * lines[-1] / np.diff(lines)
         for axis, lines in enumerate(grid.offsets)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from cvxplap.arrays import Floats, Indices, Mask
-from cvxplap.graphs.edges import label_components
 from cvxplap.models.continuum.cell_values import by_cell
 from cvxplap.models.continuum.energy import energy_terms
 from cvxplap.models.continuum.fields import Field, differ, evaluate_bound, require, shown
@@ -13,6 +12,7 @@ from cvxplap.models.unlabeled import BALANCED, pin_parts
 from cvxplap.program import Power, Program, Term
 from cvxplap.program.assembly import Assembly
 from cvxplap.program.centring import Centring
+from cvxplap.program.posedness import floating_parts
 
 _BORDER_ERROR = 20  # in squared cells: what chords and the density add to the error of an integral
 _ROUNDING = 1e-9  # of the labels' size: by so much a label may miss a bound
@@ -39,11 +39,11 @@ def build_program(problem: Problem, found: Survey, at_corners: bool) -> Program:
     source, centring = _source(problem, found, masses), None
     floor, ceiling = _bounds(problem, found, known)
     if len(labeled) or not np.isnan(known).all():
-        _check_reached(assembly.terms, known, is_used, found)
+        _check_reached(assembly, is_used, found)
     elif not (np.isfinite(floor) | np.isfinite(ceiling)).any():
         source, centring = _centred(problem, found, source, masses, heights)
         known[centring.pins] = 0
-        _check_reached(assembly.terms, known, is_used, found)
+        _check_reached(assembly, is_used, found)
     levels = np.r_[known[~np.isnan(known)], problem.label_values, 0.0]
     known[~is_used & np.isnan(known)] = levels[0]
     assembly.add_source(source)
@@ -113,15 +113,12 @@ def _bounds(problem: Problem, found: Survey, known: Floats) -> tuple[Floats, Flo
     return floor, ceiling
 
 
-def _check_reached(terms: list[Term], known: Floats, is_used: Mask, found: Survey) -> None:
+def _check_reached(assembly: Assembly, is_used: Mask, found: Survey) -> None:
     """Refuse a part of the domain that no edge joins to a fixed value."""
     if found.inside.all():
         return
-    n = len(known)
-    heads, tails = (np.concatenate([getattr(term, end) for term in terms]) for end in ("heads", "tails"))
-    names = np.r_[np.where(np.isnan(known), np.arange(n), n), n]  # all that is fixed is one more node
-    parts = label_components(n + 1, names[np.minimum(heads, n)], names[np.minimum(tails, n)])
-    if (loose := np.flatnonzero(is_used & (parts[names[:n]] != parts[n]))).size:
+    is_afloat = floating_parts(assembly.program())[: len(is_used)] > 0
+    if (loose := np.flatnonzero(is_used & is_afloat)).size:
         place = found.grid.points[loose[np.argsort(~found.inside[loose], kind="stable")[0]]]
         raise ValueError(
             f"No label reaches the part of the domain at {shown(place)}: it is not connected to the rest, and nothing "

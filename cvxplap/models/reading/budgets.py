@@ -13,7 +13,7 @@ from cvxplap.logs import exp, log
 from cvxplap.models.reading.layout import Layout
 from cvxplap.models.reading.objective import read_objective
 from cvxplap.models.reading.terms import add_terms
-from cvxplap.program import Steepest, Total
+from cvxplap.program import Total
 from cvxplap.program.assembly import Assembly
 from cvxplap.program.rows import Budget
 from cvxplap.rounding import ROUNDING
@@ -40,9 +40,7 @@ def read_budgets(
                         - outer.shift
                     )
                     slope = outer.slope(Total(1.0, log(limit)))
-                is_sum = not linear.any() and not any(
-                    isinstance(term.function, Steepest) for term in assembly.terms
-                )
-                if is_sum and 0 < limit < math.inf and 0 < slope < math.inf:
-                    budgets.append(Budget(assembly.program(), limit, place, slope))
+                program = assembly.program()
+                if program.is_sum and not linear.any() and 0 < limit < math.inf and 0 < slope < math.inf:
+                    budgets.append(Budget(program, limit, place, slope))
     return budgets

@@ -20,7 +20,7 @@ from cvxplap.models.reading.scaling import find_scales
 from cvxplap.models.reading.stated import Reading, Stated
 from cvxplap.models.reading.terms import add_terms
 from cvxplap.models.reading.tree import UnreadableError
-from cvxplap.program import Program, Steepest, Term, Wall
+from cvxplap.program import Program, Term, Wall
 from cvxplap.program.assembly import Assembly
 from cvxplap.program.centring import Centring
 from cvxplap.program.rows import Rows
@@ -69,7 +69,7 @@ def from_cvxpy(problem: cp.Problem) -> Stated:
         is_touched = _touched(layout, placed.rows, conditions.curved)
         floating = centring_for_floating(program, is_touched, source)
     program, caveat = _centred(program, both(levelled, floating)), _caveat(layout, floating)
-    if any(isinstance(term.function, Steepest) for term in program.terms):
+    if program.has_steepest:
         if len(program.terms) > 1 or is_touched.any() or not program.terms[0].is_plain:
             raise UnreadableError(
                 "cl.energy",

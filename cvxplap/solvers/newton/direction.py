@@ -102,13 +102,11 @@ class NewtonSystem:
 
     def _is_good_enough(self, now: Progress, thresholds: Thresholds, decrement: float) -> bool:
         """Stop where the error of the linear solve falls below that of the linearization."""
-        loosest = (
-            _LOOSEST_WITH_KINKS
-            if self._path.has_kinks or self._path.is_driven or self._path.least_p == 1
-            else _LOOSEST_BELOW_2
-            if self._path.least_p < 2
-            else _LOOSEST
-        )
+        path = self._path
+        if path.has_kinks or path.is_driven or path.least_p == 1:
+            loosest = _LOOSEST_WITH_KINKS
+        else:
+            loosest = _LOOSEST_BELOW_2 if path.least_p < 2 else _LOOSEST
         share = min(loosest, max(_TIGHTEST, _FORCING * decrement**0.5))
         return (
             now.last_size <= max(share * now.size, thresholds.change)

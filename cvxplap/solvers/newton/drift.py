@@ -29,8 +29,9 @@ class Drift:
             is_held[self._parts[pushed[is_limit]]] |= term.function.is_even
             nodes.append(pushed[is_limit])
             limits.append((program.known[pusher] - side * offsets)[is_limit])
-        kept = ~is_held[self._parts[joined(nodes, np.int32)]]
-        self._nodes, self._limits = joined(nodes, np.int32)[kept], joined(limits)[kept]
+        limited = joined(nodes, np.int32)
+        kept = ~is_held[self._parts[limited]]
+        self._nodes, self._limits = limited[kept], joined(limits)[kept]
 
     def undo(self, values: Floats, scale: float, room: float) -> None:
         """Move each part, in place, until it is no further than `room` from a limit. Both count in `scale`."""
